@@ -1,0 +1,1 @@
+//! The library behind the `ibvigil` binary. It is not a public API.
