@@ -1,0 +1,105 @@
+use std::{fmt, num::ParseIntError, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A local identifier: a port's address within one subnet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Lid(pub u16);
+
+impl Lid {
+    pub const PERMISSIVE: Self = Self(0xffff);
+
+    /// Zero means that no SM has assigned one; 0xc000 and up are multicast.
+    pub fn is_unicast(self) -> bool {
+        (1..0xc000).contains(&self.0)
+    }
+}
+
+impl fmt::Display for Lid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Guid(pub u64);
+
+impl fmt::Display for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#018x}", self.0)
+    }
+}
+
+impl FromStr for Guid {
+    type Err = ParseIntError;
+
+    /// Takes `0x2c9...` as the tools print it, and `0002:c903:...` as sysfs does.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digits = text.to_ascii_lowercase().replace(':', "");
+        u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(&digits), 16).map(Self)
+    }
+}
+
+impl Serialize for Guid {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// The exit port at each hop, starting from the local port. Prints as OpenSM does: `0,1,5`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DirectedRoute(Vec<u8>);
+
+impl DirectedRoute {
+    /// The path field holds 64 bytes, and the first is unused.
+    pub const MAX_HOPS: usize = 63;
+    pub const LOCAL: Self = Self(Vec::new());
+
+    pub fn new(hops: &[u8]) -> Option<Self> {
+        (hops.len() <= Self::MAX_HOPS).then(|| Self(hops.to_vec()))
+    }
+
+    pub fn hops(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for DirectedRoute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("0")?;
+        self.0.iter().try_for_each(|port| write!(f, ",{port}"))
+    }
+}
+
+impl Serialize for DirectedRoute {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A management key. It never prints.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Key(pub(super) u64);
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<redacted>")
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str("<redacted>")
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // The deserializer's own error would quote the value.
+        let text = String::deserialize(deserializer).ok();
+        let key = text.and_then(|text| text.parse().ok());
+        key.map(|Guid(key)| Self(key)).ok_or_else(|| {
+            serde::de::Error::custom("expected up to 16 hex digits in quotes, such as \"0x1\"")
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! A link's state, width and speed.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// PortInfo:PortState.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct PortState(pub u8);
+
+impl PortState {
+    pub const DOWN: Self = Self(1);
+    pub const INIT: Self = Self(2);
+    pub const ARMED: Self = Self(3);
+    pub const ACTIVE: Self = Self(4);
+}
+
+impl fmt::Display for PortState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match *self {
+            Self::DOWN => "Down",
+            Self::INIT => "Init",
+            Self::ARMED => "Armed",
+            Self::ACTIVE => "Active",
+            _ => "Unknown",
+        })
+    }
+}
+
+/// PortInfo:PortPhysicalState.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct PhysicalState(pub u8);
+
+impl PhysicalState {
+    pub const LINK_UP: Self = Self(5);
+}
+
+impl fmt::Display for PhysicalState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            1 => "Sleep",
+            2 => "Polling",
+            3 => "Disabled",
+            4 => "Training",
+            5 => "LinkUp",
+            6 => "LinkErrorRecovery",
+            7 => "PhyTest",
+            _ => "Unknown",
+        })
+    }
+}
+
+/// A number of lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Width(pub u8);
+
+impl Width {
+    /// The widths in one of PortInfo's LinkWidth masks.
+    pub fn in_mask(mask: u8) -> impl Iterator<Item = Self> {
+        let by_bit = [1, 4, 8, 12, 2].into_iter().enumerate();
+        by_bit.filter(move |(bit, _)| mask >> bit & 1 == 1).map(|(_, lanes)| Self(lanes))
+    }
+}
+
+impl fmt::Display for Width {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}X", self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Speed {
+    Sdr,
+    Ddr,
+    Qdr,
+    Fdr10,
+    Fdr,
+    Edr,
+    Hdr,
+    Ndr,
+    Xdr,
+}
+
+impl Speed {
+    /// Each speed's name and the Gb/s per lane that `ibstat` and sysfs count for it.
+    const TABLE: [(Self, &'static str, f64); 9] = [
+        (Self::Sdr, "SDR", 2.5),
+        (Self::Ddr, "DDR", 5.0),
+        (Self::Qdr, "QDR", 10.0),
+        (Self::Fdr10, "FDR10", 10.0),
+        (Self::Fdr, "FDR", 14.0),
+        (Self::Edr, "EDR", 25.0),
+        (Self::Hdr, "HDR", 50.0),
+        (Self::Ndr, "NDR", 100.0),
+        (Self::Xdr, "XDR", 200.0),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
+}
+
+impl fmt::Display for Speed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Self::TABLE[*self as usize].1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub width: Width,
+    pub speed: Speed,
+}
+
+impl Rate {
+    /// The nominal rate, as `ibstat` prints it.
+    pub fn gigabits_per_second(self) -> f64 {
+        Speed::TABLE[self.speed as usize].2 * f64::from(self.width.0)
+    }
+
+    pub fn bytes_per_second(self) -> f64 {
+        self.gigabits_per_second() * 1e9 / 8.0
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} Gb/s ({} {})", self.gigabits_per_second(), self.width, self.speed)
+    }
+}

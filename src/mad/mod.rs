@@ -1,0 +1,17 @@
+//! Management datagram wire formats: bytes to typed attributes and back. No I/O.
+
+pub mod counters;
+mod field;
+mod ids;
+pub mod link;
+pub mod names;
+pub mod node;
+pub mod port_info;
+mod query;
+mod reply;
+pub mod sm;
+
+pub use field::Field;
+pub use ids::{DirectedRoute, Guid, Key, Lid};
+pub use query::{Class, Destination, MAD_LEN, Query, Request};
+pub use reply::{Redirect, Reply, ReplyError, transaction_id};

@@ -1,0 +1,121 @@
+//! The specification's names for the numbers in a MAD.
+
+use std::fmt;
+
+type Names = &'static [(u16, &'static str)];
+
+pub const SA_CLASS: u8 = 0x03;
+
+const CLASSES: Names = &[
+    (0x01, "SM"),
+    (0x81, "SM"),
+    (0x03, "SA"),
+    (0x04, "PerfMgt"),
+    (0x05, "BoardMgt"),
+    (0x06, "DevMgt"),
+    (0x07, "CommMgt"),
+    (0x0a, "Vendor"),
+    (0x21, "CongestionControl"),
+];
+
+const SM_ATTRIBUTES: Names = &[
+    (0x02, "Notice"),
+    (0x10, "NodeDescription"),
+    (0x11, "NodeInfo"),
+    (0x12, "SwitchInfo"),
+    (0x14, "GUIDInfo"),
+    (0x15, "PortInfo"),
+    (0x16, "P_KeyTable"),
+    (0x17, "SLtoVLMappingTable"),
+    (0x18, "VLArbitrationTable"),
+    (0x19, "LinearForwardingTable"),
+    (0x1a, "RandomForwardingTable"),
+    (0x1b, "MulticastForwardingTable"),
+    (0x20, "SMInfo"),
+    (0x30, "VendorDiag"),
+    (0x31, "LedInfo"),
+    (0x33, "PortInfoExtended"),
+    (0xff90, "MLNXExtendedPortInfo"),
+];
+
+const SA_ATTRIBUTES: Names = &[
+    (0x01, "ClassPortInfo"),
+    (0x02, "Notice"),
+    (0x03, "InformInfo"),
+    (0x11, "NodeRecord"),
+    (0x12, "PortInfoRecord"),
+    (0x13, "SLtoVLMappingTableRecord"),
+    (0x14, "SwitchInfoRecord"),
+    (0x15, "LinearForwardingTableRecord"),
+    (0x17, "MulticastForwardingTableRecord"),
+    (0x18, "SMInfoRecord"),
+    (0x20, "LinkRecord"),
+    (0x30, "GUIDInfoRecord"),
+    (0x31, "ServiceRecord"),
+    (0x33, "P_KeyTableRecord"),
+    (0x35, "PathRecord"),
+    (0x36, "VLArbitrationTableRecord"),
+    (0x38, "MCMemberRecord"),
+    (0x39, "TraceRecord"),
+    (0x3a, "MultiPathRecord"),
+    (0xf3, "InformInfoRecord"),
+];
+
+const PERFORMANCE_ATTRIBUTES: Names =
+    &[(0x01, "ClassPortInfo"), (0x12, "PortCounters"), (0x1d, "PortCountersExtended")];
+
+fn lookup(names: Names, number: u16) -> Option<&'static str> {
+    names.iter().find(|row| row.0 == number).map(|row| row.1)
+}
+
+pub fn class_name(class: u8) -> Option<&'static str> {
+    lookup(CLASSES, class.into())
+}
+
+/// An attribute's number means something only within its class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Attribute {
+    class: u8,
+    id: u16,
+}
+
+impl Attribute {
+    pub const SM_INFO: Self = Self::sm(0x20);
+    pub const PATH_RECORD: Self = Self::sa(0x35);
+
+    pub const fn new(class: u8, id: u16) -> Self {
+        // Directed and LID-routed SMPs share their attributes.
+        Self { class: if class == 0x81 { 0x01 } else { class }, id }
+    }
+
+    pub const fn sm(id: u16) -> Self {
+        Self::new(0x01, id)
+    }
+
+    pub const fn sa(id: u16) -> Self {
+        Self::new(SA_CLASS, id)
+    }
+
+    pub fn sm_named(name: &str) -> Option<Self> {
+        SM_ATTRIBUTES.iter().find(|row| row.1 == name).map(|row| Self::sm(row.0))
+    }
+
+    pub fn name(self) -> Option<&'static str> {
+        let names = match self.class {
+            0x01 => SM_ATTRIBUTES,
+            SA_CLASS => SA_ATTRIBUTES,
+            0x04 => PERFORMANCE_ATTRIBUTES,
+            _ => &[],
+        };
+        lookup(names, self.id)
+    }
+}
+
+impl fmt::Display for Attribute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => f.write_str(name),
+            None => write!(f, "{:#06x}", self.id),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+use super::{
+    Destination, Field, Lid, Query, Reply, Request,
+    link::{PhysicalState, PortState, Rate, Speed, Width},
+};
+
+const PORT_INFO: u16 = 0x0015;
+/// Attribute modifier bit that tells the port we understand extended speeds.
+const EXTENDED_SPEEDS_UNDERSTOOD: u32 = 1 << 31;
+
+const LID: Field = Field::new(128, 16);
+const MASTER_SM_LID: Field = Field::new(144, 16);
+const CAPABILITY_MASK: Field = Field::new(160, 32);
+const LINK_WIDTH_ACTIVE: Field = Field::new(248, 8);
+const PORT_STATE: Field = Field::new(260, 4);
+const PORT_PHYSICAL_STATE: Field = Field::new(264, 4);
+const LINK_SPEED_ACTIVE: Field = Field::new(280, 4);
+const MASTER_SM_SL: Field = Field::new(292, 4);
+const LINK_SPEED_EXT_ACTIVE_2: Field = Field::new(449, 2);
+const CAPABILITY_MASK_2: Field = Field::new(480, 16);
+const LINK_SPEED_EXT_ACTIVE: Field = Field::new(496, 4);
+
+/// PortInfo:CapabilityMask and CapabilityMask2. A switch keeps them on port 0 only.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    pub mask: u32,
+    pub mask2: u16,
+}
+
+impl Capabilities {
+    /// A subnet manager, in any state, runs on this port.
+    pub fn is_sm(self) -> bool {
+        self.mask & 1 << 1 != 0
+    }
+
+    /// The port cannot send SMPs: a virtual function, or the general half of an XDR adapter.
+    pub fn is_sm_disabled(self) -> bool {
+        self.mask & 1 << 10 != 0
+    }
+
+    fn has_extended_speeds(self) -> bool {
+        self.mask & 1 << 14 != 0
+    }
+
+    fn has_extended_speeds_2(self) -> bool {
+        self.has_extended_speeds() && self.mask & 1 << 15 != 0 && self.mask2 & 1 << 11 != 0
+    }
+}
+
+/// The M_Key, which the attribute also holds, is never read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PortInfo {
+    pub lid: Lid,
+    pub sm_lid: Lid,
+    pub sm_service_level: u8,
+    pub capabilities: Capabilities,
+    pub state: PortState,
+    pub physical_state: PhysicalState,
+    width_active: u8,
+    speed_active: u8,
+    extended_speed_active: u8,
+    extended_speed_2_active: u8,
+}
+
+impl PortInfo {
+    pub fn query(to: impl Into<Destination>, port: u8) -> Query<Self> {
+        let modifier = EXTENDED_SPEEDS_UNDERSTOOD | u32::from(port);
+        Query { request: Request::smp(to.into(), PORT_INFO, modifier), decode: Self::decode }
+    }
+
+    fn decode(reply: &Reply<'_>) -> Self {
+        Self {
+            lid: Lid(reply.get(LID) as u16),
+            sm_lid: Lid(reply.get(MASTER_SM_LID) as u16),
+            sm_service_level: reply.get(MASTER_SM_SL) as u8,
+            capabilities: Capabilities {
+                mask: reply.get(CAPABILITY_MASK) as u32,
+                mask2: reply.get(CAPABILITY_MASK_2) as u16,
+            },
+            state: PortState(reply.get(PORT_STATE) as u8),
+            physical_state: PhysicalState(reply.get(PORT_PHYSICAL_STATE) as u8),
+            width_active: reply.get(LINK_WIDTH_ACTIVE) as u8,
+            speed_active: reply.get(LINK_SPEED_ACTIVE) as u8,
+            extended_speed_active: reply.get(LINK_SPEED_EXT_ACTIVE) as u8,
+            extended_speed_2_active: reply.get(LINK_SPEED_EXT_ACTIVE_2) as u8,
+        }
+    }
+
+    /// FDR10 reads as QDR here: only a vendor attribute tells them apart.
+    pub fn rate(&self, capabilities: Capabilities) -> Option<Rate> {
+        let speed = if capabilities.has_extended_speeds_2() && self.extended_speed_2_active != 0 {
+            (self.extended_speed_2_active == 1).then_some(Speed::Xdr)
+        } else if capabilities.has_extended_speeds() && self.extended_speed_active != 0 {
+            let by_bit = [Speed::Fdr, Speed::Edr, Speed::Hdr, Speed::Ndr];
+            by_bit.get(self.extended_speed_active.ilog2() as usize).copied()
+        } else {
+            let by_bit = [Speed::Sdr, Speed::Ddr, Speed::Qdr];
+            by_bit.get(self.speed_active.checked_ilog2()? as usize).copied()
+        };
+        Some(Rate { width: Width::in_mask(self.width_active).max()?, speed: speed? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Byte positions are those of rdma-core's `ib_port_info_t`, not this file's bit offsets.
+    fn rate(width: u8, speed: u8, extended: u8, xdr: bool, mask: u16, mask2: u16) -> String {
+        let info = PortInfo::query(Lid(1), 1).answered(|data| {
+            data[22..24].copy_from_slice(&mask.to_be_bytes());
+            data[31] = width;
+            data[35] = speed << 4;
+            data[56] = u8::from(xdr) << 5;
+            data[60..62].copy_from_slice(&mask2.to_be_bytes());
+            data[62] = extended << 4;
+        });
+        info.rate(info.capabilities).map_or("none".into(), |rate| rate.to_string())
+    }
+
+    #[test]
+    fn rates_run_from_sdr_to_xdr() {
+        assert_eq!(rate(1, 1, 0, false, 0, 0), "2.5 Gb/s (1X SDR)");
+        assert_eq!(rate(8, 2, 0, false, 0, 0), "60 Gb/s (12X DDR)");
+        assert_eq!(rate(2, 4, 0, false, 0x4000, 0), "40 Gb/s (4X QDR)");
+        assert_eq!(rate(2, 4, 1, false, 0x4000, 0), "56 Gb/s (4X FDR)");
+        assert_eq!(rate(4, 4, 2, false, 0x4000, 0), "200 Gb/s (8X EDR)");
+        assert_eq!(rate(16, 4, 4, false, 0x4000, 0), "100 Gb/s (2X HDR)");
+        assert_eq!(rate(2, 4, 8, false, 0x4000, 0), "400 Gb/s (4X NDR)");
+        assert_eq!(rate(2, 4, 8, true, 0xc000, 0x800), "800 Gb/s (4X XDR)");
+    }
+
+    #[test]
+    fn a_speed_field_counts_only_behind_its_capability_bit() {
+        assert_eq!(rate(2, 4, 8, true, 0, 0x800), "40 Gb/s (4X QDR)");
+        assert_eq!(rate(2, 4, 8, true, 0x4000, 0x800), "400 Gb/s (4X NDR)");
+        assert_eq!(rate(2, 4, 8, true, 0xc000, 0), "400 Gb/s (4X NDR)");
+        assert_eq!(rate(0, 0, 0, false, 0, 0), "none");
+    }
+}

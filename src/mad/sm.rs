@@ -1,0 +1,106 @@
+//! What a subnet manager and its SA say about themselves.
+
+use std::fmt;
+
+use super::{Field, Guid, Lid, Query, Request};
+
+const SM_INFO: u16 = 0x0020;
+const SA_CLASS_PORT_INFO: u16 = 0x0001;
+const SA_SM_INFO_RECORD: u16 = 0x0018;
+
+// SMInfo. The SM_Key, which it also holds, is never read.
+const GUID: Field = Field::new(0, 64);
+const ACTIVITY_COUNT: Field = Field::new(128, 32);
+const PRIORITY: Field = Field::new(160, 4);
+const STATE: Field = Field::new(164, 4);
+// SMInfoRecord.
+const RECORD_LID: Field = Field::new(0, 16);
+const RECORD_SM_INFO_BYTE: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SmState {
+    NotActive,
+    Discovering,
+    Standby,
+    Master,
+}
+
+impl SmState {
+    /// In the order of their values on the wire.
+    pub const ALL: [Self; 4] = [Self::NotActive, Self::Discovering, Self::Standby, Self::Master];
+
+    /// Reads the spellings of OpenSM's log and console.
+    pub fn named(name: &str) -> Option<Self> {
+        let letters = |text: &str| -> String {
+            text.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase()
+        };
+        let name = letters(name);
+        Self::ALL.into_iter().find(|state| letters(state.as_str()) == name)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        ["not_active", "discovering", "standby", "master"][self as usize]
+    }
+}
+
+impl fmt::Display for SmState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SmInfo {
+    pub guid: Guid,
+    pub activity: u32,
+    pub priority: u8,
+    pub state: SmState,
+}
+
+impl SmInfo {
+    pub fn query(lid: Lid) -> Query<Self> {
+        Query {
+            request: Request::smp(lid.into(), SM_INFO, 0),
+            decode: |reply| Self::decode(reply.data()),
+        }
+    }
+
+    fn decode(data: &[u8]) -> Self {
+        let state = SmState::ALL.get(STATE.read(data) as usize);
+        Self {
+            guid: Guid(GUID.read(data)),
+            activity: ACTIVITY_COUNT.read(data) as u32,
+            priority: PRIORITY.read(data) as u8,
+            state: state.copied().unwrap_or(SmState::NotActive),
+        }
+    }
+}
+
+/// Where a port reaches the SA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sa {
+    pub lid: Lid,
+    pub service_level: u8,
+}
+
+impl Sa {
+    /// The cheapest question that the SA can be asked.
+    pub fn class_port_info(self) -> Query<()> {
+        let request = Request::sa(self.lid, self.service_level, SA_CLASS_PORT_INFO, 0);
+        Query { request, decode: |_| () }
+    }
+
+    /// Every SM that the master knows, itself included.
+    pub fn known_sms(self) -> Query<Vec<(Lid, SmInfo)>> {
+        Query {
+            request: Request::sa(self.lid, self.service_level, SA_SM_INFO_RECORD, 0).whole_table(),
+            decode: |reply| {
+                let decode = |record: &[u8]| {
+                    let info = SmInfo::decode(&record[RECORD_SM_INFO_BYTE..]);
+                    (Lid(RECORD_LID.read(record) as u16), info)
+                };
+                reply.records().map(decode).filter(|(lid, _)| lid.is_unicast()).collect()
+            },
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Text that other people chose: node names and log lines.
+
+/// Replaces what could steer a terminal or reorder a line: control and bidirectional characters.
+pub fn printable(text: &str) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(steers, " ").trim().to_owned()
+}
+
+/// At most `limit` bytes, cut between characters.
+pub fn truncated(text: &str, limit: usize) -> &str {
+    &text[..text.floor_char_boundary(limit)]
+}
+
+/// "1 sweep", "2 sweeps".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A length of time as a person would say it.
+pub fn spoken(duration: std::time::Duration) -> String {
+    match duration.as_secs_f64() {
+        seconds if seconds < 0.9995 => format!("{:.0} ms", seconds * 1e3),
+        seconds if seconds < 119.5 => format!("{seconds:.0} s"),
+        seconds if seconds < 7200.0 => format!("{:.0} min", seconds / 60.0),
+        seconds => format!("{:.1} h", seconds / 3600.0),
+    }
+}

@@ -1,0 +1,95 @@
+//! Sending Gets through the kernel's umad devices. The crate's only `unsafe` is in [`abi`].
+
+pub mod abi;
+mod client;
+mod device;
+mod inbox;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use client::Client;
+pub use client::{Answer, mads_sent};
+use device::Device;
+use nix::errno::Errno;
+
+use crate::mad::{Class, Key, Query, ReplyError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("cannot open the umad device: {}", .0.desc())]
+    Open(Errno),
+    #[error("the port refuses this class of MAD: {}", .0.desc())]
+    Refused(Errno),
+    #[error("the umad device failed: {}", .0.desc())]
+    Io(Errno),
+    #[error("no reply")]
+    Timeout,
+    #[error(transparent)]
+    Reply(#[from] ReplyError),
+}
+
+impl Error {
+    /// Whether the fault lies in this host, and so says nothing about the target.
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::Open(_) | Self::Refused(_) | Self::Io(_))
+    }
+}
+
+/// How hard a batch of requests may press.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// Requests in flight at once.
+    pub window: usize,
+    /// For each try.
+    pub timeout: Duration,
+    pub retries: u32,
+}
+
+impl Pace {
+    /// For questions that firmware answers. SMPs have no flow control, hence the small window.
+    pub const FIRMWARE: Self = Self { window: 2, timeout: Duration::from_millis(250), retries: 2 };
+}
+
+/// One local port's way into the fabric. Threads share it, and none waits for another's replies.
+pub struct Umad {
+    smp: Arc<Client>,
+    general: Arc<Client>,
+}
+
+impl Umad {
+    /// An XDR adapter sends SMPs through one device and everything else through another; for any
+    /// other adapter the two paths are the same.
+    pub fn open(smp_device: &Path, general_device: &Path, m_key: Key) -> Result<Self, Error> {
+        let open = |path| Ok::<_, Error>(Arc::new(Client::new(Device::open(path)?, m_key)));
+        let general = open(general_device)?;
+        let smp = if smp_device == general_device { general.clone() } else { open(smp_device)? };
+        Ok(Self { smp, general })
+    }
+
+    /// Says where in the port's table the management partition's key is.
+    pub fn use_pkey_index(&self, index: u16) {
+        self.general.use_pkey_index(index);
+    }
+
+    pub fn get<T>(&self, query: Query<T>, pace: Pace) -> Result<T, Error> {
+        self.get_timed(query, pace).map(|answer| answer.value)
+    }
+
+    pub fn get_timed<T>(&self, query: Query<T>, pace: Pace) -> Result<Answer<T>, Error> {
+        self.client(query.request.class).get_all(&[query], pace).swap_remove(0)
+    }
+
+    /// One result per query, in order. The queries are all SMPs, or none is.
+    pub fn get_all<T>(&self, queries: &[Query<T>], pace: Pace) -> Vec<Result<T, Error>> {
+        let Some(first) = queries.first() else { return Vec::new() };
+        let answers = self.client(first.request.class).get_all(queries, pace);
+        answers.into_iter().map(|answer| answer.map(|answer| answer.value)).collect()
+    }
+
+    fn client(&self, class: Class) -> &Client {
+        if class.is_smp() { &self.smp } else { &self.general }
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod scripted;

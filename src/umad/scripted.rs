@@ -1,0 +1,57 @@
+//! A fabric played by a closure, for the replies that a simulator cannot be made to send.
+
+use std::{
+    sync::{Arc, Mutex, mpsc},
+    time::Duration,
+};
+
+use super::{
+    Client, Error, Umad,
+    abi::Header,
+    device::{Received, Transport},
+};
+use crate::mad::{Class, Key, Lid, MAD_LEN};
+
+pub struct Sent {
+    pub class: Class,
+    pub lid: Lid,
+    pub mad: [u8; MAD_LEN],
+}
+
+impl Sent {
+    pub fn reply(&self, fill: impl FnOnce(&mut [u8])) -> Vec<u8> {
+        let mut mad = self.mad.to_vec();
+        mad[3] |= 0x80;
+        fill(&mut mad[if self.class == Class::SubnetAdmin { 56 } else { 64 }..]);
+        mad
+    }
+}
+
+struct Scripted<F> {
+    script: Mutex<F>,
+    sender: mpsc::Sender<Vec<u8>>,
+    replies: Mutex<mpsc::Receiver<Vec<u8>>>,
+}
+
+/// `script` sees each request and returns the replies to deliver.
+pub fn umad(script: impl FnMut(&Sent) -> Vec<Vec<u8>> + Send + 'static) -> Umad {
+    let (sender, replies) = mpsc::channel();
+    let transport = Scripted { script: Mutex::new(script), sender, replies: Mutex::new(replies) };
+    let client = Arc::new(Client::new(transport, Key::default()));
+    Umad { smp: client.clone(), general: client }
+}
+
+impl<F: FnMut(&Sent) -> Vec<Vec<u8>> + Send> Transport for Scripted<F> {
+    fn send(&self, class: Class, header: Header, mad: &[u8; MAD_LEN]) -> Result<(), Error> {
+        let sent = Sent { class, lid: Lid(header.lid.get()), mad: *mad };
+        for reply in self.script.lock().unwrap()(&sent) {
+            self.sender.send(reply).unwrap();
+        }
+        Ok(())
+    }
+
+    fn receive(&self, wait: Duration) -> Result<Option<Received>, Error> {
+        let mad = self.replies.lock().unwrap().recv_timeout(wait).ok();
+        Ok(mad.map(|mad| Received { timed_out: false, mad }))
+    }
+}
