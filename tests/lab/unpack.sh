@@ -1,0 +1,138 @@
+#!/usr/bin/env bash
+# Downloads the lab's Debian packages and unpacks them into the build directory. Installing them
+# instead would start a subnet manager and a Prometheus server on this host.
+set -euo pipefail
+
+usage() {
+    echo "usage: $0 {fabric|monitoring|vm|browser|lint}..." >&2
+    exit 2
+}
+
+# Sets the packages of a group, and the programs that stand in for them where there is no apt.
+describe() {
+    case $1 in
+    fabric)
+        packages=(opensm ibsim-utils libumad2sim0 infiniband-diags ibutils)
+        programs=(opensm ibsim ibstat ibdmchk)
+        ;;
+    monitoring)
+        packages=(prometheus prometheus-alertmanager)
+        programs=(prometheus promtool amtool)
+        ;;
+    vm)
+        packages=(qemu-system-x86 qemu-system-common qemu-system-data seabios
+            linux-image-amd64 busybox-static)
+        programs=(qemu-system-x86_64 busybox)
+        ;;
+    browser)
+        packages=(chromium chromium-common)
+        programs=(chromium)
+        ;;
+    lint)
+        packages=(shellcheck)
+        programs=(shellcheck)
+        ;;
+    *) usage ;;
+    esac
+}
+
+is_unpacked() {
+    describe "$1"
+    [[ -f $lab/unpacked/$1 && $(<"$lab/unpacked/$1") == "${packages[*]}" ]]
+}
+
+require_on_path() {
+    local group program status=0
+    for group; do
+        describe "$group"
+        for program in "${programs[@]}"; do
+            if ! PATH=$PATH:/usr/sbin:/sbin command -v "$program" >/dev/null; then
+                echo "$0: there is no apt here, and $program ($group) is not on PATH" >&2
+                status=1
+            fi
+        done
+    done
+    return $status
+}
+
+# The host's sources and proxies, with state of our own and none of the host's hooks. The empty
+# status file keeps what is installed from conflicting with what is only unpacked.
+configure_apt() {
+    mkdir -p "$lab"/apt/{lists/partial,cache/archives/partial}
+    : >"$lab/apt/status"
+    cat >"$lab/apt/apt.conf" <<CONF
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+Dir::State "$lab/apt";
+Dir::State::lists "$lab/apt/lists";
+Dir::State::status "$lab/apt/status";
+Dir::Cache "$lab/apt/cache";
+Dir::Cache::pkgcache "pkgcache.bin";
+APT::Install-Recommends "false";
+APT::Sandbox::User "$(id -un)";
+Acquire::Retries "3";
+Debug::NoLocking "true";
+CONF
+}
+
+lab_apt() {
+    apt-get -c "$lab/apt/apt.conf" -qq "$@"
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$1:$(dpkg --print-architecture)" 2>/dev/null) == installed ]]
+}
+
+# Of all that apt would install: the kernel behind its metapackage, promtool where it is packaged
+# apart, and the libraries the host lacks.
+needed_dependencies() {
+    local name
+    lab_apt --simulate install "$@" | awk '$1 == "Inst" { print $2 }' | while read -r name; do
+        case $name in
+        linux-image-* | promtool) echo "$name" ;;
+        lib* | zlib* | ibverbs-providers) is_installed "$name" || echo "$name" ;;
+        esac
+    done
+}
+
+unpack() {
+    local debs=$lab/apt/debs dependencies deb
+    describe "$1"
+    echo "Unpacking ${packages[*]} into $lab" >&2
+    dependencies=$(needed_dependencies "${packages[@]}")
+    rm -rf "$debs"
+    mkdir -p "$debs" "$lab/unpacked"
+    # shellcheck disable=SC2086 # one package per word
+    (cd "$debs" && lab_apt download "${packages[@]}" $dependencies)
+    for deb in "$debs"/*.deb; do
+        dpkg -x "$deb" "$lab"
+    done
+    rm -rf "$debs"
+    echo "${packages[*]}" >"$lab/unpacked/$1"
+}
+
+(($#)) || usage
+lab=${IBVIGIL_LAB:-$(dirname "$0")/../../target/lab}
+mkdir -p "$lab"
+lab=$(cd "$lab" && pwd)
+
+missing=()
+for group; do
+    is_unpacked "$group" || missing+=("$group")
+done
+((${#missing[@]})) || exit 0
+
+if ! command -v apt-get >/dev/null; then
+    require_on_path "${missing[@]}"
+    exit
+fi
+
+exec 9>"$lab/lock"
+flock 9
+configure_apt
+lab_apt update
+for group in "${missing[@]}"; do
+    # Another run may have done it while this one waited for the lock.
+    is_unpacked "$group" || unpack "$group"
+done
