@@ -1,5 +1,12 @@
 //! The library behind the `ibvigil` binary. It is not a public API.
 
+pub mod cli;
+pub mod config;
+pub mod findings;
 pub mod mad;
+pub mod moment;
+pub mod name_map;
+pub mod port_id;
+pub mod sources;
 pub mod text;
 pub mod umad;

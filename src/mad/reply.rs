@@ -61,7 +61,7 @@ impl<'a> Reply<'a> {
         }
         let reply = Self { mad, class };
         match STATUS.read(mad) as u16 {
-            0 if ATTRIBUTE.read(mad) != request.attribute.into() => Err(ReplyError::Mismatched),
+            0 if ATTRIBUTE.read(mad) != u64::from(request.attribute) => Err(ReplyError::Mismatched),
             // The SA sends only as many bytes as its records take.
             0 if mad.len() < MAD_LEN && class != Class::SubnetAdmin => {
                 Err(ReplyError::Short(mad.len()))

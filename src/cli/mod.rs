@@ -1,0 +1,70 @@
+//! The command line: one file per subcommand.
+
+mod options;
+pub mod verdict;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use options::{AgentOptions, Options};
+use verdict::Verdict;
+
+use crate::config::{Log, LogFormat, LogLevel};
+
+/// Prometheus exporter and alerting agent for InfiniBand. With no command, runs the agent.
+#[derive(Debug, Parser)]
+#[command(name = "ibvigil", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Validate and print the effective configuration
+    Config(AgentOptions),
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { Verdict::Unknown.into() } else { ExitCode::SUCCESS };
+        }
+    };
+    run(cli).unwrap_or_else(|error| {
+        eprintln!("ibvigil: {}", crate::text::printable(&format!("{error:#}")));
+        Verdict::Unknown.into()
+    })
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let mut config = cli.options.load()?;
+    start_logging(&config.log);
+    match cli.command {
+        None => anyhow::bail!("a command is needed"),
+        Some(Command::Config(flags)) => {
+            flags.apply(&mut config)?;
+            crate::sources::files::load_name_map(config.node_name_map.as_ref())?;
+            verdict::print(&toml::to_string(&config)?)?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn start_logging(log: &Log) {
+    let level = match log.level {
+        LogLevel::Error => tracing::Level::ERROR,
+        LogLevel::Warn => tracing::Level::WARN,
+        LogLevel::Info => tracing::Level::INFO,
+        LogLevel::Debug => tracing::Level::DEBUG,
+    };
+    let builder = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    match log.format {
+        LogFormat::Text => builder.with_max_level(level).init(),
+        LogFormat::Json => builder.with_max_level(level).json().flatten_event(true).init(),
+    }
+}

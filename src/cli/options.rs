@@ -1,0 +1,92 @@
+//! The flags that have a key in the configuration file. A flag wins over the file.
+
+use std::path::PathBuf;
+
+use crate::{
+    config::{Config, Glob, HostPort, ListenAddress, LogFormat, LogLevel, Period},
+    sources::files,
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// TOML file [default: /etc/ibvigil/ibvigil.toml if it exists]
+    #[arg(long = "config.file", value_name = "FILE", global = true)]
+    config_file: Option<PathBuf>,
+    /// Names for GUIDs, in the format of infiniband-diags
+    #[arg(long, value_name = "FILE", global = true)]
+    node_name_map: Option<PathBuf>,
+    /// Where sysfs is mounted [default: /sys]
+    #[arg(long = "path.sysfs", value_name = "DIR", global = true)]
+    sysfs: Option<PathBuf>,
+    /// Least level of ibvigil's own messages [default: info]
+    #[arg(long = "log.level", value_name = "LEVEL", global = true)]
+    log_level: Option<LogLevel>,
+    /// Format of ibvigil's own messages [default: text]
+    #[arg(long = "log.format", value_name = "FORMAT", global = true)]
+    log_format: Option<LogFormat>,
+    #[command(flatten, next_help_heading = "Agent")]
+    pub agent: AgentOptions,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct AgentOptions {
+    /// Address to serve on [default: :10073]
+    #[arg(long = "web.listen-address", value_name = "[HOST]:PORT")]
+    listen_address: Option<ListenAddress>,
+    /// OpenSM's log; repeats [default: the usual places]
+    #[arg(long = "opensm.log", value_name = "GLOB")]
+    logs: Vec<Glob>,
+    /// OpenSM's console, to count SA requests
+    #[arg(long = "opensm.console", value_name = "HOST:PORT")]
+    console: Option<HostPort>,
+    /// Push findings to this Alertmanager; repeats
+    // Parsed below: clap would quote a bad value, password and all.
+    #[arg(long = "alertmanager.url", value_name = "URL")]
+    alertmanagers: Vec<String>,
+    /// Poll every source this often; for labs
+    #[arg(long = "poll.interval", value_name = "TIME")]
+    poll_interval: Option<Period>,
+    /// Where procfs is mounted [default: /proc]
+    #[arg(long = "path.procfs", value_name = "DIR")]
+    procfs: Option<PathBuf>,
+    /// Where tracefs is mounted [default: /sys/kernel/tracing]
+    #[arg(long = "path.tracefs", value_name = "DIR")]
+    tracefs: Option<PathBuf>,
+}
+
+fn set<T: Clone>(key: &mut T, flag: &Option<T>) {
+    if let Some(value) = flag {
+        *key = value.clone();
+    }
+}
+
+impl Options {
+    pub fn load(&self) -> anyhow::Result<Config> {
+        let mut config = files::load_config(self.config_file.as_deref())?;
+        config.node_name_map = self.node_name_map.clone().or(config.node_name_map);
+        set(&mut config.path.sysfs, &self.sysfs);
+        set(&mut config.log.level, &self.log_level);
+        set(&mut config.log.format, &self.log_format);
+        self.agent.apply(&mut config)?;
+        Ok(config)
+    }
+}
+
+impl AgentOptions {
+    pub fn apply(&self, config: &mut Config) -> anyhow::Result<()> {
+        set(&mut config.web.listen_address, &self.listen_address);
+        set(&mut config.path.procfs, &self.procfs);
+        set(&mut config.path.tracefs, &self.tracefs);
+        config.opensm.console = self.console.clone().or(config.opensm.console.take());
+        config.poll.interval = self.poll_interval.or(config.poll.interval);
+        if !self.logs.is_empty() {
+            config.opensm.log = self.logs.clone();
+        }
+        if !self.alertmanagers.is_empty() {
+            let urls: Result<_, _> = self.alertmanagers.iter().map(|url| url.parse()).collect();
+            config.alertmanager.url =
+                urls.map_err(|it| anyhow::anyhow!("--alertmanager.url: {it}"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! What the commands that look once have in common: exit codes and the findings as text.
+
+use std::{fmt::Write, process::ExitCode};
+
+use crate::findings::{Finding, Incident, Severity};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// The exit codes of Nagios.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Ok = 0,
+    Warning = 1,
+    Critical = 2,
+    Unknown = 3,
+}
+
+impl Verdict {
+    pub fn of(incidents: &[Incident]) -> Self {
+        match incidents.iter().map(|incident| incident.finding.severity).max() {
+            Some(Severity::Critical) => Self::Critical,
+            Some(Severity::Warning) => Self::Warning,
+            Some(Severity::Info) | None => Self::Ok,
+        }
+    }
+
+    /// A part that could not be looked at keeps the rest from being called healthy.
+    pub fn unless_partial(self, partial: bool) -> Self {
+        if partial && self == Self::Ok { Self::Unknown } else { self }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        ["OK", "WARNING", "CRITICAL", "UNKNOWN"][self as usize]
+    }
+}
+
+impl From<Verdict> for ExitCode {
+    fn from(verdict: Verdict) -> Self {
+        Self::from(verdict as u8)
+    }
+}
+
+/// Findings of this moment, causes first.
+pub fn seen_now(fabric: &str, mut findings: Vec<Finding>) -> Vec<Incident> {
+    findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.name));
+    let start = format!("{:.0}", jiff::Timestamp::now());
+    let incident =
+        |finding| Incident { finding, fabric: fabric.into(), start: start.clone(), end: None };
+    findings.into_iter().map(incident).collect()
+}
+
+/// A headline, then a labelled line for each of `details`, the culprits, evidence and advice.
+pub fn describe(finding: &Finding, details: &[(&str, String)]) -> String {
+    let severity = finding.severity.as_str().to_uppercase();
+    let mut text = format!("{severity} {}: {}\n", finding.name, finding.summary);
+    let mut block = |label: &str, lines: &mut dyn Iterator<Item = String>| {
+        for (index, line) in lines.enumerate() {
+            let _ = writeln!(text, "  {:<10}{line}", if index == 0 { label } else { "" });
+        }
+    };
+    for (label, detail) in details {
+        block(label, &mut std::iter::once(detail.clone()));
+    }
+    let mut culprits = finding.culprits.iter().map(|culprit| match culprit.count {
+        Some(count) => format!("{culprit}, {count}x"),
+        None => culprit.to_string(),
+    });
+    block("Culprit", &mut culprits);
+    block("Evidence", &mut finding.evidence.iter().cloned());
+    block("Do", &mut std::iter::once(finding.advice.clone()));
+    text
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}

@@ -1,0 +1,307 @@
+//! The TOML schema and every default.
+
+/// A table of the file: each key with its type and default. Unknown keys are refused.
+macro_rules! section {
+    ($(#[$doc:meta])* $name:ident {
+        $($(#[$meta:meta])* $key:ident: $kind:ty = $default:expr,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$meta])* pub $key: $kind),* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default),* }
+            }
+        }
+    };
+}
+
+pub mod thresholds;
+mod values;
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+pub use thresholds::Thresholds;
+use values::one_or_many;
+pub use values::{Glob, HostPort, ListenAddress, Period, PortPattern, Url};
+
+use crate::{mad::Key, port_id::PortId, text};
+
+pub const DEFAULT_FILE: &str = "/etc/ibvigil/ibvigil.toml";
+pub const DEFAULT_FABRIC: &str = "default";
+const USUAL_LOGS: [&str; 4] = [
+    "/var/log/opensm.log",
+    "/var/log/opensm.0x*.log",
+    "/var/log/opensm/opensm.log",
+    "/opt/ufm/files/log/opensm.log",
+];
+
+section! {
+    Config {
+        #[serde(alias = "node-name-map")]
+        node_name_map: Option<PathBuf> = None,
+        /// Alerts link to `<runbook_url>/<name>.md`.
+        runbook_url: String = "file:///usr/share/doc/ibvigil/runbooks".into(),
+        web: Web = Web::default(),
+        log: Log = Log::default(),
+        path: Paths = Paths::default(),
+        poll: Poll = Poll::default(),
+        ports: Ports = Ports::default(),
+        opensm: OpenSm = OpenSm::default(),
+        /// By the name that the `fabric` label gets.
+        fabrics: BTreeMap<String, Subnet> = BTreeMap::new(),
+        expect: Expect = Expect::default(),
+        alertmanager: Alertmanager = Alertmanager::default(),
+        thresholds: Thresholds = Thresholds::default(),
+    }
+}
+
+section! {
+    Web {
+        #[serde(alias = "listen-address")]
+        listen_address: ListenAddress = ListenAddress::Everywhere { port: 10073 },
+    }
+}
+
+section! {
+    Log {
+        level: LogLevel = LogLevel::Info,
+        format: LogFormat = LogFormat::Text,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+section! {
+    Paths {
+        sysfs: PathBuf = "/sys".into(),
+        procfs: PathBuf = "/proc".into(),
+        tracefs: PathBuf = "/sys/kernel/tracing".into(),
+    }
+}
+
+section! {
+    Poll {
+        /// Overrides all the others. For labs.
+        interval: Option<Period> = None,
+        ports: Period = Period::seconds(15),
+        /// A compute node's probe of the SA.
+        sa: Period = Period::seconds(30),
+        /// A compute node's SMInfo query.
+        sm_info: Period = Period::minutes(5),
+        /// Both, on an SM host.
+        sm_host: Period = Period::seconds(5),
+        /// The kernel's and the console's counts of SA requests.
+        requests: Period = Period::seconds(5),
+        /// The search for log files and OpenSM processes.
+        search: Period = Period::seconds(15),
+    }
+}
+
+impl Poll {
+    pub fn every(&self, own: Period) -> Duration {
+        *self.interval.unwrap_or(own)
+    }
+}
+
+section! {
+    Ports {
+        /// Empty means all.
+        include: Vec<PortPattern> = Vec::new(),
+        exclude: Vec<PortPattern> = Vec::new(),
+        hw_counters: bool = false,
+    }
+}
+
+impl Ports {
+    /// Decided by name alone: merely reading some devices floods the kernel's log.
+    pub fn wants_device(&self, device: &str) -> bool {
+        (self.include.is_empty() || self.include.iter().any(|it| it.touches_device(device)))
+            && !self.exclude.iter().any(|it| it.covers_device(device))
+    }
+
+    pub fn wants(&self, port: &PortId) -> bool {
+        (self.include.is_empty() || self.include.iter().any(|it| it.matches(port)))
+            && !self.exclude.iter().any(|it| it.matches(port))
+    }
+}
+
+section! {
+    OpenSm {
+        #[serde(deserialize_with = "one_or_many")]
+        log: Vec<Glob> = USUAL_LOGS.map(|glob| glob.parse().expect("a valid glob")).into(),
+        console: Option<HostPort> = None,
+        /// Count SA requests through the kernel's tracepoint.
+        kernel_counting: bool = true,
+        /// Unset, this is an SM host once an SM has run on one of its ports.
+        sm_host: Option<bool> = None,
+    }
+}
+
+section! {
+    /// What belongs to one subnet. The rest belongs to `default`.
+    Subnet {
+        ports: Vec<PortPattern> = Vec::new(),
+        logs: Vec<Glob> = Vec::new(),
+        console: Option<HostPort> = None,
+        m_key: Option<Key> = None,
+        /// Overrides `expect.sms`.
+        sms: Option<u32> = None,
+    }
+}
+
+section! {
+    Expect {
+        /// On each node.
+        active_ports: Option<u32> = None,
+        /// Of each active port, in Gb/s as `ibstat` prints it.
+        rate: Option<f64> = None,
+        /// On each fabric, the master included.
+        sms: Option<u32> = None,
+    }
+}
+
+section! {
+    Alertmanager {
+        #[serde(deserialize_with = "one_or_many")]
+        url: Vec<Url> = Vec::new(),
+        resend: Period = Period::seconds(30),
+        /// Unset, only SM hosts and nodes with the fabric view push findings about the SM.
+        push_sm_findings: Option<bool> = None,
+        /// Added to every alert, as Prometheus adds its external labels.
+        labels: BTreeMap<String, String> = BTreeMap::new(),
+        username: Option<String> = None,
+        password_file: Option<PathBuf> = None,
+        bearer_token_file: Option<PathBuf> = None,
+        ca_file: Option<PathBuf> = None,
+        cert_file: Option<PathBuf> = None,
+        key_file: Option<PathBuf> = None,
+    }
+}
+
+/// Names the line but never quotes it: it may hold a key.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct ParseError {
+    line: usize,
+    message: String,
+}
+
+impl Config {
+    pub fn parse(file: &str) -> Result<Self, ParseError> {
+        toml::from_str(file).map_err(|error| {
+            let before = &file.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            let line = memchr::memchr_iter(b'\n', before).count() + 1;
+            ParseError { line, message: text::printable(error.message()) }
+        })
+    }
+
+    pub fn fabric_of_port(&self, port: &PortId) -> &str {
+        self.fabric_where(|subnet| subnet.ports.iter().any(|pattern| pattern.matches(port)))
+    }
+
+    pub fn fabric_of_log(&self, log: &std::path::Path) -> &str {
+        self.fabric_where(|subnet| subnet.logs.iter().any(|glob| glob.0.matches_path(log)))
+    }
+
+    fn fabric_where(&self, claims: impl Fn(&Subnet) -> bool) -> &str {
+        let found = self.fabrics.iter().find(|(_, subnet)| claims(subnet));
+        found.map_or(DEFAULT_FABRIC, |(name, _)| name)
+    }
+
+    pub fn log_globs(&self) -> impl Iterator<Item = &Glob> {
+        self.opensm.log.iter().chain(self.fabrics.values().flat_map(|subnet| &subnet.logs))
+    }
+
+    /// Each console with its fabric.
+    pub fn consoles(&self) -> Vec<(&str, &HostPort)> {
+        let named = self.fabrics.iter();
+        let mut consoles: Vec<_> =
+            named.filter_map(|(name, it)| Some((name.as_str(), it.console.as_ref()?))).collect();
+        if let Some(console) = &self.opensm.console
+            && consoles.iter().all(|(_, named)| *named != console)
+        {
+            // With one fabric named, the local SM can hardly belong to another.
+            let only = self.fabrics.keys().next().filter(|_| self.fabrics.len() == 1);
+            consoles.push((only.map_or(DEFAULT_FABRIC, String::as_str), console));
+        }
+        consoles
+    }
+
+    pub fn m_key(&self, fabric: &str) -> Key {
+        self.fabrics.get(fabric).and_then(|subnet| subnet.m_key).unwrap_or_default()
+    }
+
+    pub fn expected_sms(&self, fabric: &str) -> Option<u32> {
+        self.fabrics.get(fabric).and_then(|subnet| subnet.sms).or(self.expect.sms)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(file: &str) -> String {
+        Config::parse(file).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn the_printed_defaults_read_back() {
+        let printed = toml::to_string(&Config::default()).unwrap();
+        assert_eq!(Config::parse(&printed).unwrap(), Config::default());
+    }
+
+    #[test]
+    fn a_refusal_has_the_line_and_the_choices() {
+        let unknown = refusal("[log]\n\nlevle = \"info\"");
+        assert_eq!(unknown, "line 3: unknown field `levle`, expected `level` or `format`");
+        assert!(refusal("[log]\nlevel = \"loud\"").contains("`warn`, `info`"));
+        assert!(refusal("[poll]\nsa = \"0s\"").starts_with("line 2: expected a time"));
+        assert!(refusal("[thresholds.sweep_storm]\nsweeps = 0").starts_with("line 2"));
+    }
+
+    #[test]
+    fn secrets_never_print() {
+        for file in [
+            "[fabrics.a]\nm_key = \"0x5ec2e7zz\"",
+            "[fabrics.a]\nm_key = 0x5ec2e7",
+            "[fabrics.a]\nm_key = \"0x5ec2e7",
+            "[alertmanager]\nurl = \"htp://u:5ec2e7@host\"",
+        ] {
+            let refusal = refusal(file);
+            assert!(refusal.starts_with("line 2") && !refusal.contains("5ec2e7"), "{refusal}");
+        }
+        let file = "fabrics.a.m_key = \"0x5ec2e7\"\nalertmanager.url = \"http://u:5ec2e7@host\"";
+        let config = Config::parse(file).unwrap();
+        assert!(!format!("{config:?}{}", toml::to_string(&config).unwrap()).contains("5ec2e7"));
+    }
+
+    #[test]
+    fn ports_and_logs_find_their_fabric() {
+        let file = "ports.exclude = [\"mlx5_0:2\", \"hfi*\"]\n\
+                    [fabrics.storage]\nports = [\"mlx5_1\"]\nlogs = [\"/log/*.b\"]";
+        let config = Config::parse(file).unwrap();
+        assert_eq!(config.fabric_of_port(&PortId::new("mlx5_1", 2)), "storage");
+        assert_eq!(config.fabric_of_port(&PortId::new("mlx5_10", 1)), "default");
+        assert_eq!(config.fabric_of_log("/log/opensm.b".as_ref()), "storage");
+        assert!(config.ports.wants_device("mlx5_0") && !config.ports.wants_device("hfi1_0"));
+        assert!(!config.ports.wants(&PortId::new("mlx5_0", 2)));
+    }
+}

@@ -1,0 +1,231 @@
+//! The kinds of value in the configuration. Each refuses a bad one with the valid choices.
+
+use std::{fmt, net::SocketAddr, ops::Deref, str::FromStr, time::Duration};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::port_id::PortId;
+
+/// Reads and writes a type in the file as it is written on the command line.
+macro_rules! as_text {
+    ($($name:ty),*) => {$(
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    )*};
+}
+
+as_text!(Period, Glob, PortPattern, ListenAddress, HostPort, Url);
+
+/// A length of time, from 10 ms to a year.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Period(pub Duration);
+
+impl Period {
+    pub const ZERO: Self = Self::seconds(0);
+
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub const fn minutes(minutes: u64) -> Self {
+        Self::seconds(minutes * 60)
+    }
+}
+
+impl Deref for Period {
+    type Target = Duration;
+
+    fn deref(&self) -> &Duration {
+        &self.0
+    }
+}
+
+impl FromStr for Period {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let allowed = Duration::from_millis(10)..=Duration::from_hours(366 * 24);
+        let duration = humantime::parse_duration(text).ok().filter(|it| allowed.contains(it));
+        duration.map(Self).ok_or("expected a time from 10ms to a year, such as \"30s\" or \"5m\"")
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Glob(pub glob::Pattern);
+
+impl FromStr for Glob {
+    type Err = glob::PatternError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self)
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// `mlx5_0:1`, or `mlx5_*` for every port of the devices that match.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortPattern {
+    device: Glob,
+    number: Option<u8>,
+}
+
+impl PortPattern {
+    pub fn matches(&self, port: &PortId) -> bool {
+        self.touches_device(&port.device) && self.number.is_none_or(|it| it == port.number)
+    }
+
+    pub fn touches_device(&self, device: &str) -> bool {
+        self.device.0.matches(device)
+    }
+
+    pub fn covers_device(&self, device: &str) -> bool {
+        self.touches_device(device) && self.number.is_none()
+    }
+}
+
+impl FromStr for PortPattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "expected a device or port, such as \"mlx5_*\" or \"mlx5_0:1\"";
+        let (device, number) = match text.split_once([':', '/']) {
+            Some((device, number)) => (device, Some(number.parse().map_err(|_| EXPECTED)?)),
+            None => (text, None),
+        };
+        Ok(Self { device: device.parse().map_err(|_| EXPECTED)?, number })
+    }
+}
+
+impl fmt::Display for PortPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.device.fmt(f)?;
+        self.number.map_or(Ok(()), |number| write!(f, ":{number}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostPort {
+    pub host: String,
+    pub port: u16,
+}
+
+impl FromStr for HostPort {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.rsplit_once(':').and_then(|(host, port)| {
+            let host = host.trim_matches(['[', ']']).to_owned();
+            let plain = !host.is_empty() && !host.contains(['/', '@', ' ']);
+            plain.then_some(Self { host, port: port.parse().ok()? })
+        });
+        parts.ok_or("expected HOST:PORT, such as \"127.0.0.1:10000\"")
+    }
+}
+
+impl fmt::Display for HostPort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.parse() {
+            Ok(ip) => SocketAddr::new(ip, self.port).fmt(f),
+            Err(_) => write!(f, "{}:{}", self.host, self.port),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ListenAddress {
+    Everywhere { port: u16 },
+    At(HostPort),
+}
+
+impl FromStr for ListenAddress {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let address = match text.strip_prefix(':').and_then(|port| port.parse().ok()) {
+            Some(port) => Ok(Self::Everywhere { port }),
+            None => text.parse().map(Self::At),
+        };
+        address.map_err(|_| "expected :PORT or HOST:PORT, such as \":10073\"")
+    }
+}
+
+impl fmt::Display for ListenAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Everywhere { port } => write!(f, ":{port}"),
+            Self::At(address) => address.fmt(f),
+        }
+    }
+}
+
+/// An HTTP address. A password in it never prints.
+#[derive(Clone, PartialEq)]
+pub struct Url(String);
+
+impl Url {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Url {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let uri = text.parse::<hyper::Uri>().ok();
+        uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+            .map(|_| Self(text.trim_end_matches('/').to_owned()))
+            .ok_or("expected an http or https URL, such as \"http://alertmanager:9093\"")
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.0.split_once("://"), self.0.rsplit_once('@')) {
+            (Some((scheme, _)), Some((_, place))) => write!(f, "{scheme}://{place}"),
+            _ => f.write_str(&self.0),
+        }
+    }
+}
+
+impl fmt::Debug for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// For a flag that repeats, whose key takes one value or a list.
+pub fn one_or_many<'de, D, T>(deserializer: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    let values = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(values) => values,
+        value => vec![value],
+    };
+    let typed = |value: toml::Value| {
+        T::deserialize(value).map_err(|error| de::Error::custom(error.message()))
+    };
+    values.into_iter().map(typed).collect()
+}

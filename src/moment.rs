@@ -1,0 +1,47 @@
+use std::{
+    ops::{Add, Sub},
+    time::Duration,
+};
+
+/// A point on a timeline that only runs forward: a log's, or the agent's own. Moments of different
+/// timelines are never compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    micros: i64,
+}
+
+impl Moment {
+    pub const fn from_micros(micros: i64) -> Self {
+        Self { micros }
+    }
+
+    pub const fn from_seconds(seconds: i64) -> Self {
+        Self::from_micros(seconds * 1_000_000)
+    }
+
+    pub const fn micros(self) -> i64 {
+        self.micros
+    }
+
+    pub const fn second(self) -> i64 {
+        self.micros.div_euclid(1_000_000)
+    }
+}
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        let micros = i64::try_from(duration.as_micros()).unwrap_or(i64::MAX);
+        Self::from_micros(self.micros.saturating_add(micros))
+    }
+}
+
+/// Zero when `earlier` is not.
+impl Sub for Moment {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.micros.saturating_sub(earlier.micros).max(0) as u64)
+    }
+}

@@ -1,0 +1,42 @@
+//! The small files that users write.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, ensure};
+
+use crate::{
+    config::{Config, DEFAULT_FILE},
+    name_map::NameMap,
+};
+
+/// A name map of a million nodes is smaller.
+const LARGEST_FILE: u64 = 64 << 20;
+
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "{} is larger than 64 MiB", path.display());
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub fn load_config(named: Option<&Path>) -> anyhow::Result<Config> {
+    let usual = Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists());
+    let Some(path) = named.or(usual) else { return Ok(Config::default()) };
+    Config::parse(&read_text(path)?).with_context(|| path.display().to_string())
+}
+
+pub fn load_name_map(path: Option<&PathBuf>) -> anyhow::Result<NameMap> {
+    let Some(path) = path else { return Ok(NameMap::default()) };
+    let map = NameMap::parse(&read_text(path)?);
+    if let Some(first) = map.bad_lines.first() {
+        let (path, count) = (path.display(), map.bad_lines.len());
+        tracing::warn!("{path}: line {first} is not `0xGUID \"name\"`; {count} such skipped");
+    }
+    Ok(map)
+}

@@ -1,0 +1,21 @@
+//! One small module per thing that is read. All I/O towards the host and the fabric is here.
+
+pub mod files;
+pub mod port;
+pub mod sysfs;
+
+use std::borrow::Cow;
+
+/// Why a source gives nothing, or less than it could, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{what}. {remedy}")]
+pub struct Trouble {
+    pub what: String,
+    pub remedy: Cow<'static, str>,
+}
+
+impl Trouble {
+    pub fn new(what: impl Into<String>, remedy: impl Into<Cow<'static, str>>) -> Self {
+        Self { what: what.into(), remedy: remedy.into() }
+    }
+}

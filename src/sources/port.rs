@@ -1,0 +1,266 @@
+//! One local port: its link and counters, through umad where that works and sysfs where not.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Trouble,
+    sysfs::{Identity, LinkStatus, Sysfs},
+};
+use crate::{
+    config::Config,
+    mad::{
+        DirectedRoute, Lid,
+        counters::{Counter, Counters, PmaCapabilities},
+        link::Speed,
+        port_info::PortInfo,
+    },
+    port_id::PortId,
+    umad::{self, Pace, Umad},
+};
+
+/// How often a target that has never answered is asked again. Each keyless SMP may raise a trap.
+pub const UNANSWERED_RETRY: Duration = Duration::from_hours(1);
+/// A driver that is still loading gets this many polls before it counts as never answering.
+const FIRST_TRIES: u32 = 3;
+
+#[derive(Clone, Debug)]
+pub struct PortReading {
+    pub identity: Identity,
+    pub link: LinkStatus,
+    pub counters: Counters,
+    pub hw_counters: Vec<(String, u64)>,
+    pub counters_from_pma: bool,
+    /// Why sysfs had to stand in.
+    pub fallback: Option<Trouble>,
+}
+
+impl PortReading {
+    pub fn is_empty(&self) -> bool {
+        self.link.state.is_none() && self.counters.is_empty()
+    }
+}
+
+/// Keeps a question that has never been answered from being asked at every poll.
+#[derive(Debug, Default)]
+struct Patience {
+    answered: bool,
+    failures: u32,
+    failure: Option<(Instant, umad::Error)>,
+}
+
+impl Patience {
+    fn ask<T>(&mut self, ask: impl FnOnce() -> Result<T, umad::Error>) -> Result<T, umad::Error> {
+        if let Some((at, error)) = self.failure
+            && !self.answered
+            && !error.is_local()
+            && self.failures >= FIRST_TRIES
+            && at.elapsed() < UNANSWERED_RETRY
+        {
+            return Err(error);
+        }
+        let result = ask();
+        self.answered |= result.is_ok();
+        if let Err(error) = result {
+            self.failures = self.failures.saturating_add(1);
+            self.failure = Some((Instant::now(), error));
+        }
+        result
+    }
+}
+
+pub struct PortReader {
+    pub id: PortId,
+    config: Arc<Config>,
+    sysfs: Sysfs,
+    umad: Option<Arc<Umad>>,
+    smp: Patience,
+    pma: Patience,
+    pma_capabilities: Option<PmaCapabilities>,
+    last_from_pma: Counters,
+}
+
+impl PortReader {
+    pub fn new(id: PortId, config: Arc<Config>) -> Self {
+        Self {
+            id,
+            sysfs: Sysfs::new(&config.path.sysfs),
+            config,
+            umad: None,
+            smp: Patience::default(),
+            pma: Patience::default(),
+            pma_capabilities: None,
+            last_from_pma: Counters::default(),
+        }
+    }
+
+    /// The port's way into the fabric, once [`Self::read`] or [`Self::open`] has found one.
+    pub fn umad(&self) -> Option<Arc<Umad>> {
+        self.umad.clone()
+    }
+
+    pub fn open(&mut self) -> Result<Arc<Umad>, Trouble> {
+        if let Some(umad) = self.umad() {
+            return Ok(umad);
+        }
+        let devices = self.sysfs.umad_devices(&self.id, &self.config.ports);
+        let (smp, general) = devices.ok_or_else(|| {
+            Trouble::new("the port has no umad device", "Load the module: modprobe ib_umad.")
+        })?;
+        let m_key = self.config.m_key(self.config.fabric_of_port(&self.id));
+        let umad = Umad::open(&smp, &general, m_key).map_err(|error| {
+            let remedy = "Give the agent read and write access to the device; in a container, \
+                          pass /dev/infiniband in as a device.";
+            Trouble::new(format!("{}: {error}", general.display()), remedy)
+        })?;
+        if let Some(membership) = self.sysfs.membership(&self.id) {
+            umad.use_pkey_index(membership.pkey_index);
+        }
+        Ok(self.umad.insert(Arc::new(umad)).clone())
+    }
+
+    pub fn read(&mut self) -> PortReading {
+        let identity = self.sysfs.identity(&self.id);
+        let umad = if identity.is_infiniband() {
+            self.open()
+        } else {
+            let what = format!("the link layer is {}, which has no PMA or SM", identity.link_layer);
+            Err(Trouble::new(what, "Nothing to do; ports.exclude leaves the port out."))
+        };
+        let asked = umad.as_ref().ok().map(|umad| self.ask_link(umad));
+        let link = asked.and_then(Result::ok).unwrap_or_else(|| self.sysfs.link(&self.id));
+        let from_pma = umad.and_then(|umad| self.ask_counters(&umad, &link));
+        let fallback = match (&from_pma, asked) {
+            (Err(trouble), _) => Some(trouble.clone()),
+            (_, Some(Err(error))) => Some(smp_trouble(error)),
+            _ => None,
+        };
+        let from_pma = from_pma.ok().flatten();
+        let wanted = self.config.ports.hw_counters;
+        PortReading {
+            identity,
+            link,
+            counters_from_pma: from_pma.is_some(),
+            counters: from_pma.unwrap_or_else(|| self.sysfs_counters()),
+            hw_counters: if wanted { self.sysfs.hw_counters(&self.id) } else { Vec::new() },
+            fallback,
+        }
+    }
+
+    fn ask_link(&mut self, umad: &Umad) -> Result<LinkStatus, umad::Error> {
+        let query = PortInfo::query(DirectedRoute::LOCAL, self.id.number);
+        let info = self.smp.ask(|| umad.get(query, Pace::FIRMWARE));
+        self.close_if_broken(info.err());
+        let info = info?;
+        let mut rate = info.rate(info.capabilities);
+        if rate.is_some_and(|rate| rate.speed == Speed::Qdr) {
+            rate = self.sysfs.rate(&self.id).filter(|rate| rate.speed == Speed::Fdr10).or(rate);
+        }
+        Ok(LinkStatus {
+            state: Some(info.state),
+            physical_state: Some(info.physical_state),
+            rate,
+            lid: info.lid,
+            sm_lid: info.sm_lid,
+            sm_service_level: info.sm_service_level,
+            capabilities: info.capabilities,
+        })
+    }
+
+    /// Nothing while the port is not active: its PMA has no address then.
+    fn ask_counters(
+        &mut self,
+        umad: &Umad,
+        link: &LinkStatus,
+    ) -> Result<Option<Counters>, Trouble> {
+        if !link.is_active() || !link.lid.is_unicast() {
+            return Ok(None);
+        }
+        if let Some(membership) = self.sysfs.membership(&self.id) {
+            umad.use_pkey_index(membership.pkey_index);
+            // Two limited members cannot talk, not even a port and itself; trying raises a trap.
+            if !membership.full {
+                let what = "the port is a limited member of the default partition";
+                return Err(Trouble::new(what, "Nothing to do: sysfs has the same counters."));
+            }
+        }
+        let (capabilities, number) = (&mut self.pma_capabilities, self.id.number);
+        let counters = self.pma.ask(|| query_counters(umad, capabilities, link.lid, number));
+        self.close_if_broken(counters.as_ref().err().copied());
+        self.last_from_pma = counters.map_err(|error| {
+            let remedy = "Normal on a virtual function. Otherwise see whether perfquery works.";
+            Trouble::new(format!("the port's PMA: {error}"), remedy)
+        })?;
+        Ok(Some(self.last_from_pma.clone()))
+    }
+
+    /// A value below the PMA's last may be its narrower twin, and would look like a reset.
+    fn sysfs_counters(&self) -> Counters {
+        let mut counters = self.sysfs.counters(&self.id);
+        for counter in Counter::ALL {
+            if counters.exported(*counter) < self.last_from_pma.exported(*counter) {
+                counters.set(*counter, None);
+            }
+        }
+        counters
+    }
+
+    /// A descriptor does not outlive a reload of its driver.
+    fn close_if_broken(&mut self, error: Option<umad::Error>) {
+        if matches!(error, Some(umad::Error::Io(_))) {
+            self.umad = None;
+            self.pma_capabilities = None;
+        }
+    }
+}
+
+fn query_counters(
+    umad: &Umad,
+    known: &mut Option<PmaCapabilities>,
+    lid: Lid,
+    port: u8,
+) -> Result<Counters, umad::Error> {
+    let capabilities = match *known {
+        Some(capabilities) => capabilities,
+        None => *known.insert(umad.get(PmaCapabilities::query(lid), Pace::FIRMWARE)?),
+    };
+    let get = |needed: bool, query| needed.then(|| umad.get(query, Pace::FIRMWARE)).transpose();
+    let narrow = get(capabilities.needs_narrow(), Counters::query_narrow(lid, port))?;
+    let wide = get(capabilities.needs_wide(), Counters::query_wide(lid, port))?;
+    Ok(capabilities.merge(narrow.as_ref(), wide.as_ref()))
+}
+
+pub fn smp_trouble(error: umad::Error) -> Trouble {
+    let remedy = if error.is_local() {
+        "A virtual function cannot send SMPs. Run an agent on a physical port to see the SM."
+    } else {
+        "If an M_Key protects reads, set fabrics.<name>.m_key in the configuration."
+    };
+    Trouble::new(format!("SMPs to this port: {error}"), remedy)
+}
+
+/// For the commands that look once: the first InfiniBand port that is up, active ones first.
+pub fn open_first(config: &Arc<Config>) -> Result<(PortId, PortReading, Arc<Umad>), Trouble> {
+    let sysfs = Sysfs::new(&config.path.sysfs);
+    let read = |id: PortId| {
+        let mut reader = PortReader::new(id, config.clone());
+        let reading = reader.read();
+        (reader, reading)
+    };
+    let ports = sysfs.ports(&config.ports).into_iter().map(read);
+    let infiniband = ports.filter(|(_, reading)| reading.identity.is_infiniband());
+    let (mut reader, reading) = infiniband
+        .min_by_key(|(reader, it)| (reader.umad.is_none(), !it.link.is_active(), !it.link.is_up()))
+        .ok_or_else(|| no_ports(&sysfs))?;
+    let umad = reader.open()?;
+    Ok((reader.id, reading, umad))
+}
+
+pub fn no_ports(sysfs: &Sysfs) -> Trouble {
+    Trouble::new(
+        format!("no InfiniBand port under {}", sysfs.devices_directory().display()),
+        "If this host has one, check the driver (ibstat), --path.sysfs and the [ports] filters.",
+    )
+}
