@@ -96,6 +96,13 @@ needed_dependencies() {
     done
 }
 
+# Debian's Alertmanager will not start without its templates, and no flag says where they are. A
+# relative path of the same length lets it find them when it runs in the lab's directory.
+relocate_alertmanager() {
+    LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr//share/prometheus/alertmanager|g' \
+        "$lab/usr/bin/prometheus-alertmanager"
+}
+
 unpack() {
     local debs=$lab/apt/debs dependencies deb
     describe "$1"
@@ -109,6 +116,7 @@ unpack() {
         dpkg -x "$deb" "$lab"
     done
     rm -rf "$debs"
+    [[ $1 != monitoring ]] || relocate_alertmanager
     echo "${packages[*]}" >"$lab/unpacked/$1"
 }
 

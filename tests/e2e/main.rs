@@ -1,0 +1,6 @@
+//! The end-to-end tests, in one binary so that the lab is built and linked once.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+
+mod lab_checks;

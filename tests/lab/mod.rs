@@ -1,0 +1,33 @@
+//! Real OpenSM on a simulated fabric, with the agent and the servers around it. See `docs/lab.md`.
+
+// Tests, benchmarks and the demo each use a part.
+#![allow(dead_code, unused_imports)]
+
+mod agent;
+mod alertmanager;
+mod fabric;
+mod faults;
+mod http;
+mod metrics;
+mod opensm;
+mod process;
+mod programs;
+mod prometheus;
+mod topology;
+mod wait;
+mod webhook;
+
+pub use agent::{Agent, AgentBuilder, ibvigil};
+pub use alertmanager::{Alertmanager, amtool};
+pub use fabric::Fabric;
+pub use faults::Flapping;
+pub use http::{free_port, http_client, http_get};
+pub use metrics::{Metrics, Series};
+pub use nix::sys::signal::Signal;
+pub use opensm::{OpenSm, OpenSmBuilder};
+pub use process::{Process, stdout_of, temp_dir};
+pub use programs::{built, command};
+pub use prometheus::{Prometheus, PrometheusBuilder, promtool};
+pub use topology::{Node, Topology, back_to_back, fat_tree, torus};
+pub use wait::{PATIENCE, secs, wait_for, wait_until};
+pub use webhook::{Delivery, Webhook};

@@ -1,0 +1,88 @@
+//! Where programs are: unpacked by `unpack.sh`, on `PATH`, or built by cargo.
+
+use std::{
+    env,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Mutex,
+};
+
+pub fn root() -> PathBuf {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/lab");
+    let root = env::var_os("IBVIGIL_LAB").map_or_else(default, PathBuf::from);
+    std::path::absolute(root).expect("the lab's directory")
+}
+
+#[track_caller]
+pub fn missing(what: &str, group: &str) -> ! {
+    let root = root();
+    panic!("{what} is neither in {root:?} nor installed: run `tests/lab/unpack.sh {group}`")
+}
+
+pub fn find(name: &str) -> Option<PathBuf> {
+    // Debian's /usr/bin/chromium is a script that works only where it is installed.
+    let unpacked = ["usr/lib/chromium", "usr/sbin", "usr/bin", "bin"].map(|dir| root().join(dir));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let dirs = unpacked.into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
+    dirs.map(|dir| dir.join(name)).find(|file| file.is_file())
+}
+
+/// A program of one of `unpack.sh`'s groups. A path is taken as it is.
+#[track_caller]
+pub fn program(name: impl AsRef<Path>, group: &str) -> PathBuf {
+    let name = name.as_ref();
+    if name.is_absolute() {
+        return name.to_owned();
+    }
+    let name = name.to_string_lossy();
+    find(&name).unwrap_or_else(|| missing(&name, group))
+}
+
+pub fn library_dir(prefix: &Path) -> PathBuf {
+    prefix.join(format!("lib/{}-linux-gnu", env::consts::ARCH))
+}
+
+pub fn preload() -> PathBuf {
+    let (debian, usr) = (library_dir(&root().join("usr")), library_dir(Path::new("/usr")));
+    [debian, usr, "/usr/lib64".into(), "/usr/lib".into(), "/usr/local/lib".into()]
+        .map(|dir| dir.join("umad2sim/libumad2sim.so"))
+        .into_iter()
+        .find(|file| file.is_file())
+        .unwrap_or_else(|| missing("libumad2sim.so", "fabric"))
+}
+
+/// The binary `ibvigil` or a cargo example, from the same profile as the running executable.
+pub fn built(name: &str) -> PathBuf {
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let exe = env::current_exe().expect("own path");
+    let profile = exe.ancestors().nth(2).expect("an executable in deps/ or examples/");
+    let (kind, file) = match name {
+        "ibvigil" => ("--bin", profile.join(name)),
+        _ => ("--example", profile.join("examples").join(name)),
+    };
+    let _turn = BUILDING.lock();
+    // `cargo test --test` builds no example, and `cargo run --example` no binary.
+    if !file.is_file() {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(env!("CARGO_MANIFEST_DIR")).args(["build", "--quiet", kind, name]);
+        let status = cargo.args(profile.ends_with("release").then_some("--release")).status();
+        assert!(file.is_file(), "no {file:?} after `cargo build {kind} {name}`: {status:?}");
+    }
+    file
+}
+
+/// Runs `program` with the unpacked libraries, and kills it when the thread that spawned it ends.
+/// [`super::Process`] ties it to the whole process instead.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let setpriv = find("setpriv").expect("the lab needs setpriv, from util-linux");
+    let usr = library_dir(&root().join("usr"));
+    let libraries = [usr.join("pulseaudio"), usr, library_dir(&root())];
+    let mut command = Command::new(setpriv);
+    command.args(["--pdeathsig", "KILL", "--"]).arg(program);
+    command.env("LD_LIBRARY_PATH", env::join_paths(libraries).expect("no colon in the lab's path"));
+    for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
+        command.env_remove(proxy).env_remove(proxy.to_uppercase());
+    }
+    command
+}

@@ -1,0 +1,121 @@
+//! A Prometheus server that scrapes and evaluates every second.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{
+    http::{free_port, get_json, http_client, wait_for_200},
+    metrics::Series,
+    process::{Process, temp_dir, write_file},
+    programs::{command, program},
+};
+
+pub fn promtool() -> Command {
+    command(program("promtool", "monitoring"))
+}
+
+#[must_use]
+pub struct PrometheusBuilder {
+    targets: Vec<String>,
+    rule_files: Vec<PathBuf>,
+    alertmanagers: Vec<String>,
+    dir: TempDir,
+}
+
+impl PrometheusBuilder {
+    /// `HOST:PORT`, scraped under the job `ibvigil`.
+    pub fn target(mut self, address: impl Into<String>) -> Self {
+        self.targets.push(address.into());
+        self
+    }
+
+    pub fn rule_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.rule_files.push(std::path::absolute(path).expect("a path to rules"));
+        self
+    }
+
+    /// Rules as text, such as `ibvigil rules` prints.
+    pub fn rules(self, yaml: &str) -> Self {
+        let name = format!("rules-{}.yml", self.rule_files.len());
+        let path = write_file(self.dir.path(), &name, yaml);
+        self.rule_file(path)
+    }
+
+    /// `HOST:PORT`.
+    pub fn alertmanager(mut self, address: impl Into<String>) -> Self {
+        self.alertmanagers.push(address.into());
+        self
+    }
+
+    /// Returns once it answers queries. Its first scrape comes about 5 s later.
+    #[track_caller]
+    pub fn start(self) -> Prometheus {
+        let Self { targets, rule_files, alertmanagers, dir } = self;
+        // JSON is YAML.
+        let config = json!({
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": rule_files,
+            "scrape_configs": [{"job_name": "ibvigil", "static_configs": [{"targets": targets}]}],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": alertmanagers}]}]},
+        });
+        let address = format!("127.0.0.1:{}", free_port());
+        write_file(dir.path(), "prometheus.yml", &config.to_string());
+        let mut server = command(program("prometheus", "monitoring"));
+        server.current_dir(dir.path()).args(["--web.listen-address", &address]);
+        server.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
+        server.arg("--rules.alert.resend-delay=1s");
+        let process = Process::spawn("Prometheus", server, &dir.path().join("output.txt"));
+        wait_for_200(&process, &format!("http://{address}/-/ready"));
+        Prometheus { process, address, dir }
+    }
+}
+
+pub struct Prometheus {
+    process: Process,
+    address: String,
+    dir: TempDir,
+}
+
+impl Prometheus {
+    pub fn builder() -> PrometheusBuilder {
+        let dir = temp_dir("prometheus");
+        PrometheusBuilder { targets: vec![], rule_files: vec![], alertmanagers: vec![], dir }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    /// An instant query that yields a vector.
+    #[track_caller]
+    pub fn query(&self, promql: &str) -> Vec<Series> {
+        let request = http_client().get(self.url("/api/v1/query")).query("query", promql);
+        let body = request.call().and_then(|mut response| response.body_mut().read_to_string());
+        let answer: Value = serde_json::from_str(&body.expect("an answer")).expect("JSON");
+        assert_eq!(answer["data"]["resultType"], "vector", "{promql}: {answer}");
+        let samples = answer["data"]["result"].as_array().expect("a vector");
+        samples.iter().map(|sample| series_of(sample).expect("a sample")).collect()
+    }
+
+    /// Pending and firing, as `/api/v1/alerts` lists them.
+    #[track_caller]
+    pub fn alerts(&self) -> Vec<Value> {
+        let answer = get_json(&self.url("/api/v1/alerts"));
+        answer["data"]["alerts"].as_array().expect("a list of alerts").clone()
+    }
+}
+
+fn series_of(sample: &Value) -> Option<Series> {
+    let mut series = Series {
+        name: String::new(),
+        labels: serde_json::from_value(sample["metric"].clone()).ok()?,
+        value: sample["value"][1].as_str()?.parse().ok()?,
+    };
+    series.name = series.labels.remove("__name__").unwrap_or_default();
+    Some(series)
+}

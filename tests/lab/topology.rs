@@ -1,0 +1,182 @@
+//! Fabrics as ibsim's net files describe them.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+const SPINE_GUIDS: u64 = 0x0002_c901_0000_0000;
+const LEAF_GUIDS: u64 = 0x0002_c902_0000_0000;
+const HOST_GUIDS: u64 = 0x0002_c903_0000_0000;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// What the lab calls it: `leaf02`, `node0004`.
+    pub name: String,
+    /// Its NodeDescription: `leaf02`, `node0004 mlx5_0`.
+    pub description: String,
+    pub guid: u64,
+    pub is_switch: bool,
+    pub ports: u8,
+    /// The peer and its port, by local port.
+    pub links: BTreeMap<u8, (String, u8)>,
+    /// ibsim's options by local port: `w=1` enables 1X only; `s` and `e` are the speed masks.
+    pub port_options: BTreeMap<u8, String>,
+}
+
+impl Node {
+    pub fn port_guid(&self) -> u64 {
+        self.guid + u64::from(!self.is_switch)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Topology {
+    pub nodes: Vec<Node>,
+    /// Given to every OpenSM on the fabric, which reads it under `-Q -R torus-2QoS`.
+    pub torus_config: Option<String>,
+    /// Net file text that follows the generated part.
+    custom: String,
+}
+
+impl Default for Topology {
+    fn default() -> Self {
+        fat_tree(2, 4, 4)
+    }
+}
+
+impl Topology {
+    pub fn empty() -> Self {
+        Self::from_net_file("")
+    }
+
+    /// The text goes to ibsim unread, so [`Self::node`] does not know its nodes.
+    pub fn from_net_file(text: &str) -> Self {
+        Self { nodes: Vec::new(), torus_config: None, custom: text.into() }
+    }
+
+    pub fn add_switch(&mut self, name: &str, guid: u64, ports: u8) {
+        self.add(name, name.into(), guid, true, ports);
+    }
+
+    /// Adds the next of `node0000`, `node0001`, ... and returns its name.
+    pub fn add_host(&mut self) -> String {
+        let index = self.hosts().count() as u64;
+        let name = format!("node{index:04}");
+        self.add(&name, format!("{name} mlx5_0"), HOST_GUIDS + 0x10 * index, false, 1);
+        name
+    }
+
+    fn add(&mut self, name: &str, description: String, guid: u64, is_switch: bool, ports: u8) {
+        let (name, links, port_options) = (name.into(), BTreeMap::new(), BTreeMap::new());
+        self.nodes.push(Node { name, description, guid, is_switch, ports, links, port_options });
+    }
+
+    pub fn connect(&mut self, a: (&str, u8), b: (&str, u8)) {
+        self.node_mut(a.0).links.insert(a.1, (b.0.into(), b.1));
+        self.node_mut(b.0).links.insert(b.1, (a.0.into(), a.1));
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.nodes.iter().position(|node| node.name == name || node.description == name)
+    }
+
+    /// By name or by description.
+    #[track_caller]
+    pub fn node(&self, name: &str) -> &Node {
+        &self.nodes[self.position(name).unwrap_or_else(|| panic!("no node {name}"))]
+    }
+
+    #[track_caller]
+    pub fn node_mut(&mut self, name: &str) -> &mut Node {
+        let position = self.position(name).unwrap_or_else(|| panic!("no node {name}"));
+        &mut self.nodes[position]
+    }
+
+    pub(super) fn simulator_id<'a>(&'a self, name: &'a str) -> &'a str {
+        self.position(name).map_or(name, |position| &self.nodes[position].name)
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| !node.is_switch)
+    }
+
+    pub fn switches(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.is_switch)
+    }
+
+    pub fn net_file(&self) -> String {
+        let mut text = String::new();
+        for node in &self.nodes {
+            let Node { name, description, guid, ports, .. } = node;
+            let (key, kind) = if node.is_switch { ("switch", "Switch") } else { ("ca", "Hca") };
+            writeln!(text, "{key}guid={guid:#x}").unwrap();
+            writeln!(text, "{kind} {ports} \"{name}\" # \"{description}\"").unwrap();
+            for (port, (peer, peer_port)) in &node.links {
+                let options = node.port_options.get(port).map_or("", String::as_str);
+                writeln!(text, "[{port}] \"{peer}\"[{peer_port}] {options}").unwrap();
+            }
+            text.push('\n');
+        }
+        text + &self.custom
+    }
+
+    /// ibsim's own limits end at 2,048 nodes. These leave a custom file as much as they would.
+    pub(super) fn limit_flags(&self) -> [String; 3] {
+        let ports: usize = self.nodes.iter().map(|node| usize::from(node.ports) + 1).sum();
+        [
+            format!("--Nodes={}", self.nodes.len() + 2048),
+            format!("--Switches={}", self.switches().count() + 256),
+            format!("--Ports={}", ports + 13_312),
+        ]
+    }
+}
+
+/// Hosts take a leaf's first ports, and one uplink per spine follows. Spine port N leads to leaf
+/// N-1. In the default 2x4x4, `leaf02[5]` meets `spine00[3]`.
+pub fn fat_tree(spines: u8, leaves: u8, hosts_per_leaf: u8) -> Topology {
+    let mut tree = Topology::empty();
+    let ports = (hosts_per_leaf + spines).max(leaves).max(8);
+    let spine_name = |spine| format!("spine{spine:02}");
+    for spine in 0..spines {
+        tree.add_switch(&spine_name(spine), SPINE_GUIDS + 0x10 * u64::from(spine), ports);
+    }
+    for leaf in 0..leaves {
+        let name = format!("leaf{leaf:02}");
+        tree.add_switch(&name, LEAF_GUIDS + 0x10 * u64::from(leaf), ports);
+        for port in 1..=hosts_per_leaf {
+            let host = tree.add_host();
+            tree.connect((&name, port), (&host, 1));
+        }
+        for spine in 0..spines {
+            tree.connect((&name, hosts_per_leaf + 1 + spine), (&spine_name(spine), leaf + 1));
+        }
+    }
+    tree
+}
+
+/// `node0000` and `node0001`, with no switch.
+pub fn back_to_back() -> Topology {
+    let mut pair = Topology::empty();
+    let (a, b) = (pair.add_host(), pair.add_host());
+    pair.connect((&a, 1), (&b, 1));
+    pair
+}
+
+/// Switches `sw<x>-<y>`, with a host on port 1 and ports 2 to 5 leading to +x, -x, +y and -y.
+pub fn torus(width: u8, height: u8) -> Topology {
+    let name = |x, y| format!("sw{}-{}", x % width, y % height);
+    let guid = |x, y| LEAF_GUIDS + 0x10 * (u64::from(x) * u64::from(height) + u64::from(y));
+    let grid = || (0..width).flat_map(|x| (0..height).map(move |y| (x, y)));
+    let mut torus = Topology::empty();
+    for (x, y) in grid() {
+        torus.add_switch(&name(x, y), guid(x, y), 8);
+        let host = torus.add_host();
+        torus.connect((&name(x, y), 1), (&host, 1));
+    }
+    for (x, y) in grid() {
+        torus.connect((&name(x, y), 2), (&name(x + 1, y), 3));
+        torus.connect((&name(x, y), 4), (&name(x, y + 1), 5));
+    }
+    let seeds = [("xp", 1, 0), ("xm", width - 1, 0), ("yp", 0, 1), ("ym", 0, height - 1)]
+        .map(|(way, x, y)| format!("{way}_link {:#x} {:#x}\n", guid(0, 0), guid(x, y)));
+    torus.torus_config = Some(format!("torus {width} {height} 1\n{}", seeds.concat()));
+    torus
+}
