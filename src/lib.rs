@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod config;
+pub mod fabric;
 pub mod findings;
 pub mod mad;
 pub mod moment;

@@ -59,6 +59,11 @@ impl DirectedRoute {
         (hops.len() <= Self::MAX_HOPS).then(|| Self(hops.to_vec()))
     }
 
+    /// One hop further, unless that is too far for the path field.
+    pub fn then(&self, exit_port: u8) -> Option<Self> {
+        (self.0.len() < Self::MAX_HOPS).then(|| Self([&self.0[..], &[exit_port]].concat()))
+    }
+
     pub fn hops(&self) -> &[u8] {
         &self.0
     }

@@ -1,6 +1,7 @@
 //! Management datagram wire formats: bytes to typed attributes and back. No I/O.
 
 pub mod counters;
+pub mod fdr10;
 mod field;
 mod ids;
 pub mod link;

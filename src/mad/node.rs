@@ -4,13 +4,34 @@ const NODE_DESCRIPTION: u16 = 0x0010;
 const NODE_INFO: u16 = 0x0011;
 const DESCRIPTION_LEN: usize = 64;
 
+const NODE_TYPE: Field = Field::new(16, 8);
+const NUM_PORTS: Field = Field::new(24, 8);
 const NODE_GUID: Field = Field::new(96, 64);
 const PORT_GUID: Field = Field::new(160, 64);
+const PARTITION_CAP: Field = Field::new(224, 16);
+const DEVICE_ID: Field = Field::new(240, 16);
+const LOCAL_PORT: Field = Field::new(288, 8);
+const VENDOR_ID: Field = Field::new(296, 24);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeKind {
+    Adapter,
+    Switch,
+    Router,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeInfo {
     pub node_guid: Guid,
     pub port_guid: Guid,
+    pub kind: NodeKind,
+    pub port_count: u8,
+    /// The port by which the question came in.
+    pub arrival_port: u8,
+    /// The length of an end port's P_Key table.
+    pub partition_capacity: u16,
+    pub vendor_id: u32,
+    pub device_id: u16,
 }
 
 impl NodeInfo {
@@ -20,6 +41,16 @@ impl NodeInfo {
             decode: |reply| Self {
                 node_guid: Guid(reply.get(NODE_GUID)),
                 port_guid: Guid(reply.get(PORT_GUID)),
+                kind: match reply.get(NODE_TYPE) {
+                    2 => NodeKind::Switch,
+                    3 => NodeKind::Router,
+                    _ => NodeKind::Adapter,
+                },
+                port_count: reply.get(NUM_PORTS) as u8,
+                arrival_port: reply.get(LOCAL_PORT) as u8,
+                partition_capacity: reply.get(PARTITION_CAP) as u16,
+                vendor_id: reply.get(VENDOR_ID) as u32,
+                device_id: reply.get(DEVICE_ID) as u16,
             },
         }
     }

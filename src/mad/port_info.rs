@@ -10,14 +10,25 @@ const EXTENDED_SPEEDS_UNDERSTOOD: u32 = 1 << 31;
 const LID: Field = Field::new(128, 16);
 const MASTER_SM_LID: Field = Field::new(144, 16);
 const CAPABILITY_MASK: Field = Field::new(160, 32);
+const LINK_WIDTH_ENABLED: Field = Field::new(232, 8);
 const LINK_WIDTH_ACTIVE: Field = Field::new(248, 8);
 const PORT_STATE: Field = Field::new(260, 4);
 const PORT_PHYSICAL_STATE: Field = Field::new(264, 4);
+const LMC: Field = Field::new(277, 3);
 const LINK_SPEED_ACTIVE: Field = Field::new(280, 4);
+const LINK_SPEED_ENABLED: Field = Field::new(284, 4);
 const MASTER_SM_SL: Field = Field::new(292, 4);
+const OPERATIONAL_VLS: Field = Field::new(344, 4);
 const LINK_SPEED_EXT_ACTIVE_2: Field = Field::new(449, 2);
+const LINK_SPEED_EXT_ENABLED_2: Field = Field::new(453, 3);
 const CAPABILITY_MASK_2: Field = Field::new(480, 16);
 const LINK_SPEED_EXT_ACTIVE: Field = Field::new(496, 4);
+const LINK_SPEED_EXT_ENABLED: Field = Field::new(507, 5);
+
+/// LinkSpeedExtEnabled's one value that is not a mask.
+const EXTENDED_SPEEDS_DISABLED: u8 = 30;
+const SPEEDS_BY_BIT: [Speed; 3] = [Speed::Sdr, Speed::Ddr, Speed::Qdr];
+const EXTENDED_SPEEDS_BY_BIT: [Speed; 4] = [Speed::Fdr, Speed::Edr, Speed::Hdr, Speed::Ndr];
 
 /// PortInfo:CapabilityMask and CapabilityMask2. A switch keeps them on port 0 only.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,15 +61,23 @@ impl Capabilities {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PortInfo {
     pub lid: Lid,
+    /// The port answers to 2^LMC LIDs, from `lid` up.
+    pub lmc: u8,
     pub sm_lid: Lid,
     pub sm_service_level: u8,
     pub capabilities: Capabilities,
     pub state: PortState,
     pub physical_state: PhysicalState,
+    /// All data travels on VL0, whatever its service level.
+    pub has_one_data_lane: bool,
     width_active: u8,
     speed_active: u8,
     extended_speed_active: u8,
     extended_speed_2_active: u8,
+    width_enabled: u8,
+    speed_enabled: u8,
+    extended_speed_enabled: u8,
+    extended_speed_2_enabled: u8,
 }
 
 impl PortInfo {
@@ -82,6 +101,12 @@ impl PortInfo {
             speed_active: reply.get(LINK_SPEED_ACTIVE) as u8,
             extended_speed_active: reply.get(LINK_SPEED_EXT_ACTIVE) as u8,
             extended_speed_2_active: reply.get(LINK_SPEED_EXT_ACTIVE_2) as u8,
+            lmc: reply.get(LMC) as u8,
+            has_one_data_lane: reply.get(OPERATIONAL_VLS) == 1,
+            width_enabled: reply.get(LINK_WIDTH_ENABLED) as u8,
+            speed_enabled: reply.get(LINK_SPEED_ENABLED) as u8,
+            extended_speed_enabled: reply.get(LINK_SPEED_EXT_ENABLED) as u8,
+            extended_speed_2_enabled: reply.get(LINK_SPEED_EXT_ENABLED_2) as u8,
         }
     }
 
@@ -90,13 +115,31 @@ impl PortInfo {
         let speed = if capabilities.has_extended_speeds_2() && self.extended_speed_2_active != 0 {
             (self.extended_speed_2_active == 1).then_some(Speed::Xdr)
         } else if capabilities.has_extended_speeds() && self.extended_speed_active != 0 {
-            let by_bit = [Speed::Fdr, Speed::Edr, Speed::Hdr, Speed::Ndr];
-            by_bit.get(self.extended_speed_active.ilog2() as usize).copied()
+            EXTENDED_SPEEDS_BY_BIT.get(self.extended_speed_active.ilog2() as usize).copied()
         } else {
-            let by_bit = [Speed::Sdr, Speed::Ddr, Speed::Qdr];
-            by_bit.get(self.speed_active.checked_ilog2()? as usize).copied()
+            SPEEDS_BY_BIT.get(self.speed_active.checked_ilog2()? as usize).copied()
         };
         Some(Rate { width: Width::in_mask(self.width_active).max()?, speed: speed? })
+    }
+
+    pub fn enabled_widths(&self) -> Vec<Width> {
+        Width::in_mask(self.width_enabled).collect()
+    }
+
+    /// Without FDR10, as in [`Self::rate`].
+    pub fn enabled_speeds(&self, capabilities: Capabilities) -> Vec<Speed> {
+        let extended = capabilities.has_extended_speeds()
+            && self.extended_speed_enabled != EXTENDED_SPEEDS_DISABLED;
+        let fields: [(bool, u8, &[Speed]); 3] = [
+            (true, self.speed_enabled, &SPEEDS_BY_BIT),
+            (extended, self.extended_speed_enabled, &EXTENDED_SPEEDS_BY_BIT),
+            (capabilities.has_extended_speeds_2(), self.extended_speed_2_enabled, &[Speed::Xdr]),
+        ];
+        let valid = fields.into_iter().filter(|(is_valid, ..)| *is_valid);
+        let speeds = valid.flat_map(|(_, mask, by_bit)| {
+            by_bit.iter().enumerate().filter(move |(bit, _)| mask >> bit & 1 == 1)
+        });
+        speeds.map(|(_, speed)| *speed).collect()
     }
 }
 
@@ -127,6 +170,20 @@ mod tests {
         assert_eq!(rate(16, 4, 4, false, 0x4000, 0), "100 Gb/s (2X HDR)");
         assert_eq!(rate(2, 4, 8, false, 0x4000, 0), "400 Gb/s (4X NDR)");
         assert_eq!(rate(2, 4, 8, true, 0xc000, 0x800), "800 Gb/s (4X XDR)");
+    }
+
+    #[test]
+    fn enabled_speeds_join_three_fields() {
+        let fastest = |extended: u8, mask: u8| {
+            let info = PortInfo::query(Lid(1), 1).answered(|data| {
+                (data[22], data[35], data[56], data[60], data[63]) = (mask, 3, 1, 8, extended);
+            });
+            info.enabled_speeds(info.capabilities).into_iter().max()
+        };
+        assert_eq!(fastest(7, 0), Some(Speed::Ddr));
+        assert_eq!(fastest(7, 0x40), Some(Speed::Hdr));
+        assert_eq!(fastest(30, 0x40), Some(Speed::Ddr));
+        assert_eq!(fastest(7, 0xc0), Some(Speed::Xdr));
     }
 
     #[test]

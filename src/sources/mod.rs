@@ -1,5 +1,7 @@
 //! One small module per thing that is read. All I/O towards the host and the fabric is here.
 
+pub mod discovery;
+pub mod fabric_counters;
 pub mod files;
 pub mod port;
 pub mod sysfs;

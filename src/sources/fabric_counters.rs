@@ -1,0 +1,158 @@
+//! The counters of many ports, from each node's performance management agent (PMA).
+
+use std::collections::HashMap;
+
+use crate::{
+    fabric::{End, Topology},
+    mad::{
+        Guid, Lid, Query, ReplyError,
+        counters::{Counters, PmaCapabilities},
+    },
+    umad::{self, Pace, Umad},
+};
+
+/// PMA queries have flow control, so many may be in flight across nodes.
+const PACE: Pace = Pace { window: 32, ..Pace::FIRMWARE };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unread {
+    #[error("the local port is not active")]
+    LocalPortInactive,
+    #[error("the port is not active or has no LID")]
+    NoAddress,
+    #[error("the LID is not unique")]
+    SharedLid,
+    #[error("a limited member of the default partition may ask only switches")]
+    LimitedMember,
+    #[error(transparent)]
+    Failed(#[from] umad::Error),
+}
+
+pub type Readings = HashMap<End, Result<Counters, Unread>>;
+
+/// Keeps what each PMA can do from one refresh to the next.
+#[derive(Debug, Default)]
+pub struct CounterReader {
+    /// Two limited members cannot talk, and each try raises a trap.
+    pub is_limited_member: bool,
+    capabilities: HashMap<Guid, PmaCapabilities>,
+}
+
+/// One PMA: a switch, or one port of another node.
+struct Target {
+    guid: Guid,
+    lid: Lid,
+    /// Still to be read.
+    ports: Vec<End>,
+}
+
+impl CounterReader {
+    /// Every port of [`Topology::ends`].
+    pub fn refresh(&mut self, umad: &Umad, topology: &Topology) -> Readings {
+        self.capabilities.retain(|guid, _| !topology.with_guid(*guid).is_empty());
+        self.read(umad, topology, topology.ends())
+    }
+
+    /// Works in rounds of one port per node, so that no node has more than two queries waiting
+    /// and a silent one is dropped after its first timeout.
+    pub fn read(
+        &mut self,
+        umad: &Umad,
+        topology: &Topology,
+        ends: impl IntoIterator<Item = End>,
+    ) -> Readings {
+        let mut readings = Readings::new();
+        let mut targets = self.targets(topology, ends, &mut readings);
+        self.learn_capabilities(umad, &mut targets, &mut readings);
+        loop {
+            targets.retain(|target| !target.ports.is_empty());
+            if targets.is_empty() {
+                return readings;
+            }
+            self.read_a_port_of_each(umad, &mut targets, &mut readings);
+        }
+    }
+
+    fn targets(
+        &self,
+        topology: &Topology,
+        ends: impl IntoIterator<Item = End>,
+        readings: &mut Readings,
+    ) -> Vec<Target> {
+        let mut targets = HashMap::new();
+        for end in ends {
+            match self.address(topology, end) {
+                Ok((guid, lid)) => {
+                    let target = || Target { guid, lid, ports: Vec::new() };
+                    targets.entry(lid).or_insert_with(target).ports.push(end);
+                }
+                Err(why) => drop(readings.insert(end, Err(why))),
+            }
+        }
+        targets.into_values().collect()
+    }
+
+    fn address(&self, topology: &Topology, end: End) -> Result<(Guid, Lid), Unread> {
+        let carries_data = |end: End| topology[end.node].is_switch() || topology[end].is_active();
+        if !carries_data(topology.local) {
+            return Err(Unread::LocalPortInactive);
+        }
+        let address = topology[topology.addressed(end)].guid.zip(topology.lid(end));
+        match address.filter(|_| carries_data(end)) {
+            None => Err(Unread::NoAddress),
+            Some((_, lid)) if topology.with_lid(lid).len() > 1 => Err(Unread::SharedLid),
+            Some(_) if self.is_limited_member && !topology[end.node].is_switch() => {
+                Err(Unread::LimitedMember)
+            }
+            Some(address) => Ok(address),
+        }
+    }
+
+    fn learn_capabilities(&mut self, umad: &Umad, targets: &mut [Target], readings: &mut Readings) {
+        let new = targets.iter_mut().filter(|it| !self.capabilities.contains_key(&it.guid));
+        let (queries, new): (Vec<_>, Vec<_>) =
+            new.map(|target| (PmaCapabilities::query(target.lid), target)).unzip();
+        for (target, answer) in new.into_iter().zip(umad.get_all(&queries, PACE)) {
+            match answer {
+                Ok(capabilities) => drop(self.capabilities.insert(target.guid, capabilities)),
+                Err(error) => target.give_up(error, readings),
+            }
+        }
+    }
+
+    fn read_a_port_of_each(&self, umad: &Umad, targets: &mut [Target], readings: &mut Readings) {
+        let mut queries: Vec<Query<Counters>> = Vec::new();
+        let mut asked = Vec::new();
+        for target in targets {
+            let Some(end) = target.ports.pop() else { continue };
+            let has = self.capabilities[&target.guid];
+            queries
+                .extend(has.needs_narrow().then(|| Counters::query_narrow(target.lid, end.port)));
+            queries.extend(has.needs_wide().then(|| Counters::query_wide(target.lid, end.port)));
+            asked.push((target, end, has));
+        }
+        let mut answers = umad.get_all(&queries, PACE).into_iter();
+        for (target, end, has) in asked {
+            let mut next_if = |needed: bool| needed.then(|| answers.next()).flatten().transpose();
+            let (narrow, wide) = (next_if(has.needs_narrow()), next_if(has.needs_wide()));
+            let failure = narrow.as_ref().and(wide.as_ref()).err().copied();
+            let counters = has.merge(narrow.ok().flatten().as_ref(), wide.ok().flatten().as_ref());
+            match failure.filter(|_| counters.is_empty()) {
+                None => drop(readings.insert(end, Ok(counters))),
+                Some(error) => {
+                    readings.insert(end, Err(error.into()));
+                    // A refusal concerns one port; anything else, the node.
+                    if !matches!(error, umad::Error::Reply(ReplyError::Status(_))) {
+                        target.give_up(error, readings);
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Target {
+    fn give_up(&mut self, error: umad::Error, readings: &mut Readings) {
+        readings.extend(self.ports.drain(..).map(|end| (end, Err(error.into()))));
+    }
+}
