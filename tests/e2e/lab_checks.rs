@@ -106,3 +106,39 @@ fn an_alert_travels_from_prometheus_to_the_webhook() {
     fs::write(&config, webhook.alertmanager_config()).unwrap();
     assert!(stdout_of(amtool().arg("check-config").arg(config)).contains("SUCCESS"));
 }
+
+#[test]
+fn the_console_counts_every_request_of_a_flood() {
+    let fabric = Fabric::default();
+    let opensm = OpenSm::on(&fabric, "node0000").console().start();
+    let before = opensm.status_number("SA MADs rcvd");
+    let endless = fabric.sa_traffic("node0005", &["--rate", "500", "--attribute", "0x11"]);
+    assert_eq!(fabric.sa_traffic("node0009", &["--count", "5000"]).finish(), 5000);
+    let sent = 5000 + endless.finish();
+    assert_eq!(opensm.status_number("SA MADs rcvd") - before, sent);
+    opensm.terminate();
+    assert!(!opensm.log().contains("ERR "), "the requests were not all valid");
+}
+
+#[test]
+fn the_kernel_counts_every_request_in_the_vm() {
+    let hist = Vm::with(&[built("sa_traffic")]).run(
+        "cd /sys/kernel/tracing/events/ib_umad/ib_umad_read_recv
+         echo 'hist:keys=attr_id if mgmt_class == 3' >trigger
+         sa_traffic --loopback --count 700
+         cat hist",
+    );
+    let words = hist.split_whitespace().collect::<Vec<_>>().join(" ");
+    // PathRecord, 0x35, with its bytes swapped.
+    assert!(words.contains("{ attr_id: 13568 } hitcount: 700 "), "{hist}");
+}
+
+#[test]
+fn chromium_renders_a_page() {
+    let dir = temp_dir("page");
+    let (page, png) = (dir.path().join("page.html"), dir.path().join("page.png"));
+    fs::write(&page, "<script>document.write('<p>' + 6 * 7)</script>").unwrap();
+    assert!(Chromium::file(&page).dom().contains("<p>42</p>"));
+    Chromium::file(&page).screenshot(&png);
+    assert!(fs::read(png).unwrap().starts_with(b"\x89PNG"));
+}

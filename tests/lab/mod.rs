@@ -5,6 +5,7 @@
 
 mod agent;
 mod alertmanager;
+mod chromium;
 mod fabric;
 mod faults;
 mod http;
@@ -14,11 +15,14 @@ mod process;
 mod programs;
 mod prometheus;
 mod topology;
+mod traffic;
+mod vm;
 mod wait;
 mod webhook;
 
 pub use agent::{Agent, AgentBuilder, ibvigil};
 pub use alertmanager::{Alertmanager, amtool};
+pub use chromium::Chromium;
 pub use fabric::Fabric;
 pub use faults::Flapping;
 pub use http::{free_port, http_client, http_get};
@@ -29,5 +33,7 @@ pub use process::{Process, stdout_of, temp_dir};
 pub use programs::{built, command};
 pub use prometheus::{Prometheus, PrometheusBuilder, promtool};
 pub use topology::{Node, Topology, back_to_back, fat_tree, torus};
+pub use traffic::SaTraffic;
+pub use vm::Vm;
 pub use wait::{PATIENCE, secs, wait_for, wait_until};
 pub use webhook::{Delivery, Webhook};

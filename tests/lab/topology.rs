@@ -17,7 +17,8 @@ pub struct Node {
     pub ports: u8,
     /// The peer and its port, by local port.
     pub links: BTreeMap<u8, (String, u8)>,
-    /// ibsim's options by local port: `w=1` enables 1X only; `s` and `e` are the speed masks.
+    /// ibsim's masks of what a port enables: `w` for width (`w=1` is 1X, `w=3` 1X and 4X), `s` and
+    /// `e` for speed. The default is `w=2 s=1`, and ibsim exits if a link's ends share nothing.
     pub port_options: BTreeMap<u8, String>,
 }
 

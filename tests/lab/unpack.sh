@@ -21,8 +21,8 @@ describe() {
         ;;
     vm)
         packages=(qemu-system-x86 qemu-system-common qemu-system-data seabios
-            linux-image-amd64 busybox-static)
-        programs=(qemu-system-x86_64 busybox)
+            linux-image-amd64 busybox-static iproute2)
+        programs=(qemu-system-x86_64 busybox rdma)
         ;;
     browser)
         packages=(chromium chromium-common)
