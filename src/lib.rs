@@ -1,5 +1,6 @@
 //! The library behind the `ibvigil` binary. It is not a public API.
 
+pub mod capped;
 pub mod cli;
 pub mod config;
 pub mod fabric;
@@ -7,6 +8,7 @@ pub mod findings;
 pub mod mad;
 pub mod moment;
 pub mod name_map;
+pub mod opensm;
 pub mod port_id;
 pub mod sources;
 pub mod text;

@@ -1,0 +1,155 @@
+use std::net::Ipv6Addr;
+
+use nix::errno::Errno;
+
+use super::{ErrorCode, HeavySweep, Record};
+use crate::{
+    mad::{DirectedRoute, Guid, Lid, names::Attribute, sm::SmState},
+    moment::Moment,
+};
+
+/// A switch or a host's port, as a record names it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub guid: Guid,
+    pub lid: Option<Lid>,
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum DropReason {
+    Overloaded,
+    RateLimited,
+}
+
+impl DropReason {
+    pub const ALL: [Self; 2] = [Self::Overloaded, Self::RateLimited];
+
+    pub fn as_str(self) -> &'static str {
+        ["overloaded", "rate_limited"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum JoinReject {
+    /// A group that is normally absent: IGMP, MLD, all routers and their like.
+    HarmlessGroup,
+    NoSuchGroup,
+    /// The port's MTU or rate is below the group's, or it asked for other parameters.
+    Mismatch,
+    NotInPartition,
+    NotAllowed,
+}
+
+impl JoinReject {
+    pub const ALL: [Self; 5] = [
+        Self::HarmlessGroup,
+        Self::NoSuchGroup,
+        Self::Mismatch,
+        Self::NotInPartition,
+        Self::NotAllowed,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        ["harmless_group", "no_such_group", "mismatch", "not_in_partition", "not_allowed"]
+            [self as usize]
+    }
+}
+
+/// Something that happened, once, however many records tell of it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Error(ErrorCode),
+    Started {
+        version: String,
+    },
+    State(SmState),
+    Exiting,
+    /// `fatal` if OpenSM gives up for it.
+    BindFailed {
+        fatal: bool,
+    },
+    Sweep(HeavySweep),
+    RoutedBy {
+        engine: String,
+    },
+    RoutingFailed {
+        engine: String,
+    },
+    TableNotSet {
+        switch: Node,
+    },
+    SendFailure {
+        class: Option<u8>,
+        attribute: Option<Attribute>,
+        errno: Errno,
+    },
+    MadTimeout {
+        attribute: Option<Attribute>,
+    },
+    /// Where the last [`Event::MadTimeout`] was going. It comes in a later record.
+    TimedOutRoute(DirectedRoute),
+    TimedOutLid(Lid),
+    /// A vendor's trap has no number.
+    Trap {
+        number: Option<u16>,
+        lid: Option<Lid>,
+    },
+    /// A trap's echo, which tells who a LID is.
+    Identified(Node),
+    RouteTo {
+        lid: Lid,
+        route: DirectedRoute,
+    },
+    PortRemoved(Node),
+    PortDiscovered(Node),
+    LinkChanged {
+        switch: Node,
+        port: u8,
+        went_down: bool,
+    },
+    JoinRejected {
+        reason: JoinReject,
+        port: Option<Node>,
+        group: Option<Ipv6Addr>,
+    },
+    SaRequest {
+        attribute: Option<Attribute>,
+        requester: Guid,
+    },
+    /// A rate limit names the requester and how many it sent.
+    SaDropped {
+        reason: DropReason,
+        requester: Option<(Guid, u64)>,
+    },
+    DeadEnd {
+        switch: Node,
+        destination: Option<Lid>,
+    },
+    DuplicateGuid(Option<Guid>),
+}
+
+impl Event {
+    pub const LINK_STATE_TRAP: u16 = 128;
+
+    /// The switch, if known, when this is a trap about a link going up or down.
+    pub fn link_trap(&self) -> Option<Option<Lid>> {
+        match self {
+            Self::Trap { number: Some(Self::LINK_STATE_TRAP), lid } => Some(*lid),
+            _ => None,
+        }
+    }
+
+    /// What was learnt of the fabric under this OpenSM as master no longer holds.
+    pub fn ends_mastery(&self) -> bool {
+        matches!(self, Self::Exiting | Self::Started { .. } | Self::State(SmState::Standby))
+    }
+}
+
+/// An event with its time and the record that completed it.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub at: Moment,
+    pub event: &'a Event,
+    pub record: &'a Record<'a>,
+}

@@ -1,0 +1,22 @@
+//! What OpenSM says, in its log, console and settings. No I/O.
+
+mod code;
+pub mod counts;
+pub mod directory;
+mod event;
+mod header;
+mod interpreter;
+mod message;
+mod record;
+mod scan;
+mod splitter;
+mod stamp;
+mod sweep;
+
+pub use code::ErrorCode;
+pub use event::{DropReason, Entry, Event, JoinReject, Node};
+pub use interpreter::Interpreter;
+pub use record::{Record, redact};
+pub use splitter::{Splitter, Wrapping};
+pub use stamp::{Stamp, Timeline};
+pub use sweep::{Cause, HeavySweep};

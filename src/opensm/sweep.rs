@@ -1,0 +1,145 @@
+//! Why each heavy sweep ran, and for how long. The log says neither outright.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use super::Event;
+use crate::{
+    mad::{Guid, Lid, sm::SmState},
+    moment::Moment,
+};
+
+/// A reboot takes a link down and up once or twice: four changes at most.
+const CHANGES_OF_A_FLAPPING_HOST: usize = 5;
+const FLAP_WINDOW: Duration = Duration::from_mins(10);
+/// So many ports lost to timeouts are a switch that died, not hosts that left.
+const PORTS_OF_A_SWITCH: u32 = 4;
+/// Above the unicast LID space.
+const MOST_HOSTS: usize = 1 << 16;
+/// A longer one spans a change to daylight saving time.
+const LONGEST_SWEEP: Duration = Duration::from_hours(1);
+const CAPABILITY_TRAP: u16 = 144;
+const SYSTEM_GUID_TRAP: u16 = 145;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cause {
+    /// The first as master, or nothing happened.
+    Routine,
+    /// A host came or went, and is not flapping.
+    Node,
+    /// The last one failed.
+    Retry,
+    Change,
+}
+
+impl Cause {
+    pub const ALL: [Self; 4] = [Self::Routine, Self::Node, Self::Retry, Self::Change];
+
+    pub fn as_str(self) -> &'static str {
+        ["routine", "node", "retry", "change"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HeavySweep {
+    pub ok: bool,
+    pub cause: Cause,
+    /// From its banner, else from the link trap that started it.
+    pub duration: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Host {
+    ComingOrGoing(Guid),
+    ChangingCapabilities(Lid),
+}
+
+/// What has happened since the last sweep ended.
+#[derive(Debug, Default)]
+struct Interval {
+    banner: Option<Moment>,
+    first_link_trap: Option<Moment>,
+    link_changed: bool,
+    hosts: HashSet<Host>,
+    a_host_flaps: bool,
+    ports_removed: u32,
+    timeouts: bool,
+    first_as_master: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct SweepTracker {
+    interval: Interval,
+    last_failed: bool,
+    host_changes: HashMap<Host, Vec<Moment>>,
+}
+
+impl SweepTracker {
+    pub fn observe(&mut self, at: Moment, event: &Event) {
+        match event {
+            Event::State(SmState::Master) => {
+                self.interval.first_as_master = true;
+                self.last_failed = false;
+            }
+            _ if event.ends_mastery() => self.interval = Interval::default(),
+            Event::Trap { number: Some(Event::LINK_STATE_TRAP), .. } => {
+                self.interval.first_link_trap.get_or_insert(at);
+                self.interval.link_changed = true;
+            }
+            Event::Trap { number: Some(CAPABILITY_TRAP | SYSTEM_GUID_TRAP), lid: Some(lid) } => {
+                self.host_changed(at, Host::ChangingCapabilities(*lid));
+            }
+            Event::PortRemoved(port) | Event::PortDiscovered(port) => {
+                let removed = matches!(event, Event::PortRemoved(_));
+                self.interval.ports_removed =
+                    self.interval.ports_removed.saturating_add(removed.into());
+                self.host_changed(at, Host::ComingOrGoing(port.guid));
+            }
+            Event::LinkChanged { .. } => self.interval.link_changed = true,
+            Event::MadTimeout { .. } => self.interval.timeouts = true,
+            _ => {}
+        }
+    }
+
+    /// A sweep that is restarted keeps its first banner: the fabric has waited since then.
+    pub fn start(&mut self, at: Moment) {
+        self.interval.banner.get_or_insert(at);
+    }
+
+    pub fn end(&mut self, at: Moment, ok: bool) -> HeavySweep {
+        let interval = std::mem::take(&mut self.interval);
+        let switch_died = interval.timeouts && interval.ports_removed >= PORTS_OF_A_SWITCH;
+        let cause = if interval.first_as_master {
+            Cause::Routine
+        } else if self.last_failed {
+            Cause::Retry
+        } else if !interval.hosts.is_empty() && !interval.a_host_flaps && !switch_died {
+            Cause::Node
+        } else if interval.link_changed || interval.timeouts || !interval.hosts.is_empty() {
+            Cause::Change
+        } else {
+            Cause::Routine
+        };
+        self.last_failed = !ok;
+        let duration = interval.banner.or(interval.first_link_trap).map(|start| at - start);
+        HeavySweep { ok, cause, duration: duration.filter(|it| *it < LONGEST_SWEEP) }
+    }
+
+    fn host_changed(&mut self, at: Moment, host: Host) {
+        if self.interval.hosts.len() >= MOST_HOSTS || !self.interval.hosts.insert(host) {
+            return;
+        }
+        if self.host_changes.len() >= 2 * MOST_HOSTS {
+            self.host_changes.clear();
+        }
+        let changes = self.host_changes.entry(host).or_default();
+        changes.retain(|change| at - *change < FLAP_WINDOW);
+        if changes.len() == CHANGES_OF_A_FLAPPING_HOST {
+            changes.remove(0);
+        }
+        changes.push(at);
+        self.interval.a_host_flaps |= changes.len() == CHANGES_OF_A_FLAPPING_HOST;
+    }
+}
