@@ -1,7 +1,14 @@
 //! What is wrong, who is at fault and what to do. No I/O: time is an argument.
 
 mod finding;
+pub mod link;
+pub mod log;
 mod name;
+pub mod sa;
+pub mod sm;
+mod tracker;
+mod window;
 
 pub use finding::{Culprit, Finding, Incident, MOST_CULPRITS, Subject};
 pub use name::{Name, Severity};
+pub use tracker::{Key, Tracker};

@@ -38,7 +38,7 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    pub fn read(&mut self, at: Moment, record: &Record<'_>, sink: &mut impl FnMut(&Event)) {
+    pub fn read(&mut self, at: Moment, record: &Record<'_>, sink: &mut impl FnMut(Event)) {
         let (code, message) = message::parse(record);
         if let Some(index) = self.unclassified_sends.iter().position(|it| it.0 == record.writer) {
             let errno = self.unclassified_sends.swap_remove(index).1;
@@ -47,10 +47,10 @@ impl Interpreter {
                 b"3E03" => Some(0x81),
                 _ => None,
             });
-            sink(&Event::SendFailure { class, attribute: None, errno });
+            sink(Event::SendFailure { class, attribute: None, errno });
         }
         if let Some(code) = code {
-            sink(&Event::Error(code));
+            sink(Event::Error(code));
         }
         let repeats_version = std::mem::take(&mut self.just_started);
         let Some(message) = message else { return };
@@ -58,15 +58,15 @@ impl Interpreter {
             self.just_started = matches!(event, Event::Started { .. });
             if !(self.just_started && repeats_version) {
                 self.sweeps.observe(at, &event);
-                sink(&event);
+                sink(event);
             }
         }
     }
 
     /// No more records are coming for now.
-    pub fn pause(&mut self, sink: &mut impl FnMut(&Event)) {
+    pub fn pause(&mut self, sink: &mut impl FnMut(Event)) {
         for (_, errno) in self.unclassified_sends.drain(..) {
-            sink(&Event::SendFailure { class: None, attribute: None, errno });
+            sink(Event::SendFailure { class: None, attribute: None, errno });
         }
     }
 

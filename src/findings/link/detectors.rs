@@ -1,0 +1,227 @@
+use super::LinkHistory;
+use crate::{
+    config::Thresholds,
+    findings::{Culprit, Finding, Name, Subject},
+    mad::{counters::Counter, link::PhysicalState},
+    text::spoken,
+};
+
+/// Which link a history belongs to.
+pub struct Link {
+    /// The end that was read first, then the far end if it is known.
+    pub ends: Vec<Culprit>,
+    pub subject: Subject,
+    /// In Gb/s.
+    pub expected_rate: Option<f64>,
+}
+
+/// What is wrong, and the readings that show it.
+type Symptom = Option<(String, Vec<String>)>;
+
+pub fn findings(history: &mut LinkHistory, link: &Link, thresholds: &Thresholds) -> Vec<Finding> {
+    let symptoms = [
+        (Name::LinkFlapping, flapping(history, thresholds)),
+        (Name::PortDown, down(history, thresholds)),
+        (Name::LinkStuckInit, stuck(history, thresholds)),
+        (Name::LinkDegraded, degraded(history, link.expected_rate, thresholds)),
+        (Name::LinkErrors, errors(history, thresholds)),
+        (Name::Congestion, congestion(history, thresholds)),
+        (Name::CounterSaturated, saturated(history)),
+    ];
+    let describe = |(name, symptom): (Name, Symptom)| {
+        let (what, evidence) = symptom?;
+        let ends: Vec<_> = link.ends.iter().map(Culprit::brief).collect();
+        let finding = Finding::new(name, format!("{} {what}", ends.join(" - ")));
+        let finding =
+            finding.blaming(link.ends.clone()).citing(evidence).about(link.subject.clone());
+        Some(Finding { blames_a_link: link.ends.len() == 2, ..finding })
+    };
+    symptoms.into_iter().filter_map(describe).collect()
+}
+
+/// For a port that never came up, which has no history to show it. `inactive` are the suspects.
+pub fn too_few_active(active: usize, expected: usize, inactive: Vec<Culprit>) -> Option<Finding> {
+    let names: Vec<_> = inactive.iter().map(Culprit::brief).collect();
+    let evidence = match &names[..] {
+        [] => "no other port exists: an adapter may be missing".into(),
+        names => format!("not active: {}", names.join(", ")),
+    };
+    let summary = format!("{active} of {expected} expected ports are active");
+    (active < expected)
+        .then(|| Finding::new(Name::PortDown, summary).blaming(inactive).citing([evidence]))
+}
+
+fn states(history: &LinkHistory) -> Vec<String> {
+    let state = history.latest.state.map(|state| format!("state {state}"));
+    let physical = history.latest.physical_state.map(|state| format!("physical state {state}"));
+    state.into_iter().chain(physical).collect()
+}
+
+fn lasting(history: &LinkHistory) -> String {
+    let length = history.sampled - history.since;
+    if length.is_zero() { String::new() } else { format!(" for {}", spoken(length)) }
+}
+
+fn flapping(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
+    let downs = history.downs.expire(history.sampled, *thresholds.link_flapping.window);
+    (downs >= thresholds.link_flapping.downs.get()).then(|| {
+        (
+            format!("went down {downs} times in {}", spoken(*thresholds.link_flapping.window)),
+            states(history),
+        )
+    })
+}
+
+fn down(history: &LinkHistory, thresholds: &Thresholds) -> Symptom {
+    let long_enough = history.sampled - history.since >= *thresholds.port_down.duration;
+    (history.was_active && history.latest.is_down() && long_enough)
+        .then(|| (format!("was active and is down{}", lasting(history)), states(history)))
+}
+
+fn stuck(history: &LinkHistory, thresholds: &Thresholds) -> Symptom {
+    let sample = &history.latest;
+    let waits = sample.physical_state == Some(PhysicalState::LINK_UP)
+        && sample.state.is_some()
+        && !sample.is_down()
+        && !sample.is_active();
+    (waits && history.sampled - history.since >= *thresholds.link_stuck_init.duration)
+        .then(|| (format!("is up but not active{}", lasting(history)), states(history)))
+}
+
+fn degraded(history: &LinkHistory, expected: Option<f64>, thresholds: &Thresholds) -> Symptom {
+    let rate = history.latest.rate.filter(|_| history.latest.is_active())?;
+    let best = history.best_rate?;
+    // An expectation also settles a rate that was lowered on purpose.
+    let (wanted, reason) = match expected {
+        Some(expected) => (expected, format!("{expected} Gb/s is expected")),
+        None => (best.gigabits_per_second(), format!("it ran at {best}")),
+    };
+    let long_enough = history.sampled - history.since >= *thresholds.link_degraded.duration;
+    (rate.gigabits_per_second() < wanted && long_enough)
+        .then(|| (format!("runs at {rate}, but {reason}"), states(history)))
+}
+
+fn errors(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
+    let limits = &thresholds.link_errors;
+    let count = history.errors.expire(history.sampled, *limits.window);
+    (count >= limits.count.get()).then(|| {
+        let kinds = history.errors.ranked(1, Counter::ALL.len()).into_iter();
+        let evidence =
+            kinds.map(|(counter, count)| format!("{} rose by {count}", counter.spec().stem));
+        (format!("had {count} errors in {}", spoken(*limits.window)), evidence.collect())
+    })
+}
+
+fn congestion(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
+    let limits = &thresholds.congestion;
+    let discards = history.discards.expire(history.sampled, *limits.window);
+    let wait =
+        history.wait.expire(history.sampled, *limits.window) as f64 / limits.window.as_secs_f64();
+    (discards >= limits.discards.get() || wait >= limits.wait_ticks_per_second.get() as f64).then(
+        || {
+            let what =
+                format!("is congested: {discards} packets discarded in {}", spoken(*limits.window));
+            (what, vec![format!("transmit_wait rises by {wait:.0} ticks/s")])
+        },
+    )
+}
+
+fn saturated(history: &LinkHistory) -> Symptom {
+    let is_stuck = |counter: &&Counter| {
+        counter.counts_errors()
+            && history.latest.counters.get(**counter).is_some_and(|it| it.saturated)
+    };
+    let stuck: Vec<_> = Counter::ALL.iter().filter(is_stuck).map(|it| it.spec().stem).collect();
+    (!stuck.is_empty())
+        .then(|| (format!("has {} stuck at the maximum", stuck.join(", ")), Vec::new()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        findings::link::LinkSample,
+        mad::{
+            counters::{CounterValue, Counters},
+            link::{PortState, Rate, Speed, Width},
+        },
+        moment::Moment,
+    };
+
+    fn sample(state: PortState, lanes: u8, values: &[(Counter, u64)]) -> LinkSample {
+        let mut counters = Counters::default();
+        for (counter, raw) in values {
+            counters.set(*counter, Some(CounterValue { raw: *raw, saturated: *raw == 65535 }));
+        }
+        let physical =
+            if state == PortState::DOWN { PhysicalState(2) } else { PhysicalState::LINK_UP };
+        let rate = Some(Rate { width: Width(lanes), speed: Speed::Hdr });
+        LinkSample { state: Some(state), physical_state: Some(physical), rate, counters }
+    }
+
+    fn active(values: &[(Counter, u64)]) -> LinkSample {
+        sample(PortState::ACTIVE, 4, values)
+    }
+
+    /// What holds after the samples, 30 s apart.
+    fn after(samples: &[&LinkSample]) -> Vec<Name> {
+        let (mut history, thresholds) = (LinkHistory::default(), Thresholds::default());
+        for (index, sample) in samples.iter().enumerate() {
+            history.observe(
+                Moment::from_seconds(30 * index as i64),
+                (*sample).clone(),
+                &thresholds,
+            );
+        }
+        let link = Link { ends: Vec::new(), subject: Subject::new(), expected_rate: None };
+        findings(&mut history, &link, &thresholds).iter().map(|finding| finding.name).collect()
+    }
+
+    #[test]
+    fn a_state_must_last_a_minute_and_an_uncabled_port_is_no_fault() {
+        let (up, down) = (&active(&[]), &sample(PortState::DOWN, 4, &[]));
+        let (init, narrow) = (&sample(PortState::INIT, 4, &[]), &sample(PortState::ACTIVE, 1, &[]));
+        for (bad, name) in
+            [(down, Name::PortDown), (init, Name::LinkStuckInit), (narrow, Name::LinkDegraded)]
+        {
+            assert_eq!(after(&[up, bad, bad]), []);
+            assert_eq!(after(&[up, bad, bad, bad]), [name]);
+            assert_eq!(after(&[up, bad, bad, bad, up]), []);
+        }
+        assert_eq!(after(&[down; 9]), []);
+    }
+
+    #[test]
+    fn a_down_counts_once_whether_the_state_or_the_counter_shows_it() {
+        let downed = |count| active(&[(Counter::LinkDowned, count)]);
+        let down = &sample(PortState::DOWN, 4, &[]);
+        assert_eq!(after(&[&downed(7), down, &downed(8), down, &downed(9)]), []);
+        assert_eq!(after(&[&downed(7), down, &downed(10)]), [Name::LinkFlapping]);
+        assert_eq!(
+            after(&[&downed(7), down, &downed(7), down, &downed(7), down]),
+            [Name::LinkFlapping]
+        );
+    }
+
+    #[test]
+    fn old_errors_resets_and_retraining_are_not_new_errors() {
+        let errors = |count| active(&[(Counter::SymbolError, count)]);
+        assert_eq!(after(&[&errors(9000), &errors(9099), &errors(0)]), []);
+        assert_eq!(after(&[&errors(9000), &errors(9099), &errors(1)]), [Name::LinkErrors]);
+        assert_eq!(after(&[&errors(0), &sample(PortState::DOWN, 4, &[]), &errors(500)]), []);
+        assert_eq!(after(&[&errors(65535), &errors(65535)]), [Name::CounterSaturated]);
+    }
+
+    #[test]
+    fn discards_or_long_waits_are_congestion() {
+        for (counter, enough) in
+            [(Counter::TransmitDiscards, 100), (Counter::TransmitWait, 30_000_000_000)]
+        {
+            assert_eq!(after(&[&active(&[(counter, 0)]), &active(&[(counter, enough - 1)])]), []);
+            assert_eq!(
+                after(&[&active(&[(counter, 0)]), &active(&[(counter, enough)])]),
+                [Name::Congestion]
+            );
+        }
+    }
+}

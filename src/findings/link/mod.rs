@@ -1,0 +1,7 @@
+//! The findings that a port's state and counters show.
+
+mod detectors;
+mod history;
+
+pub use detectors::{Link, findings, too_few_active};
+pub use history::{LinkHistory, LinkSample};

@@ -1,0 +1,56 @@
+use super::{Context, Detector, Evidence};
+use crate::{
+    config::Thresholds,
+    findings::{Culprit, Finding, Name},
+    moment::Moment,
+    opensm::{Entry, Event},
+};
+
+/// Holds for as long as the fabric runs on the stand-in's routes.
+#[derive(Default)]
+pub struct RoutingFallback {
+    /// The first engine that failed in the routing under way.
+    failed: Option<String>,
+    fallback: Option<Fallback>,
+    evidence: Evidence,
+}
+
+struct Fallback {
+    wanted: String,
+    used: String,
+    span: (Moment, Moment),
+}
+
+impl Detector for RoutingFallback {
+    fn observe(&mut self, entry: Entry<'_>, _: &Thresholds) {
+        match entry.event {
+            Event::RoutingFailed { engine } => {
+                self.failed.get_or_insert_with(|| engine.clone());
+                self.evidence.note(entry);
+            }
+            Event::RoutedBy { engine } => {
+                let since = self.fallback.as_ref().map_or(entry.at, |fallback| fallback.span.0);
+                let wanted = self.failed.take().filter(|failed| failed != engine);
+                self.fallback = wanted.map(|wanted| Fallback {
+                    wanted,
+                    used: engine.clone(),
+                    span: (since, entry.at),
+                });
+                if self.fallback.is_some() {
+                    self.evidence.note(entry);
+                }
+            }
+            Event::Sweep(_) => self.failed = None,
+            event if event.ends_mastery() => *self = Self::default(),
+            _ => {}
+        }
+    }
+
+    fn assess(&mut self, _: &Context<'_>) -> Vec<Finding> {
+        let Some(Fallback { wanted, used, span }) = &self.fallback else { return Vec::new() };
+        let summary = format!("routing engine {wanted} failed, and the fabric is routed by {used}");
+        let finding =
+            Finding::new(Name::RoutingFallback, summary).blaming([Culprit::named(wanted)]);
+        vec![finding.citing(self.evidence.during(None)).during(Some(*span), 1)]
+    }
+}

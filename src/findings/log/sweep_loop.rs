@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use super::{Context, Detector, Evidence};
+use crate::{
+    capped::Capped,
+    config::Thresholds,
+    findings::{Culprit, Finding, Name},
+    mad::{DirectedRoute, Guid},
+    moment::Moment,
+    opensm::{Entry, Event},
+};
+
+/// A gap between failures stretches the wait for the next one, up to this.
+const LONGEST_GAP: Duration = Duration::from_mins(10);
+
+/// All since the last good sweep.
+#[derive(Default)]
+pub struct SweepLoop {
+    failures: u64,
+    span: Option<(Moment, Moment)>,
+    last_gap: Duration,
+    switches: Capped<Guid, 64>,
+    engines: Capped<String, 8>,
+    routed: bool,
+    unroutable: bool,
+    routes: Capped<DirectedRoute, 64>,
+    evidence: Evidence,
+}
+
+impl Detector for SweepLoop {
+    fn observe(&mut self, entry: Entry<'_>, _: &Thresholds) {
+        match entry.event {
+            Event::Sweep(sweep) if !sweep.ok => {
+                let (first, last) = self.span.unwrap_or((entry.at, entry.at));
+                self.failures += 1;
+                self.last_gap = (entry.at - last).min(LONGEST_GAP);
+                self.span = Some((first, entry.at));
+                self.unroutable = !std::mem::take(&mut self.routed) && self.engines.total() > 0;
+                self.evidence.note(entry);
+            }
+            event if matches!(event, Event::Sweep(_)) || event.ends_mastery() => {
+                *self = Self::default()
+            }
+            Event::TableNotSet { switch } => {
+                self.switches.add(&switch.guid, 1);
+                self.evidence.note(entry);
+            }
+            Event::RoutingFailed { engine } => {
+                self.engines.add(engine, 1);
+                self.evidence.note(entry);
+            }
+            Event::RoutedBy { .. } => self.routed = true,
+            Event::TimedOutRoute(route) => self.routes.add(route, 1),
+            _ => {}
+        }
+    }
+
+    fn assess(&mut self, context: &Context<'_>) -> Vec<Finding> {
+        let limits = &context.thresholds.sweep_loop;
+        // Silence must end it too: the sweep that succeeds may not be flushed for hours.
+        let quiet = limits.quiet.0.max(3 * self.last_gap);
+        let recurring = self.span.is_some_and(|(_, last)| context.now - last <= quiet);
+        if self.failures < limits.failures.get() || !recurring {
+            return Vec::new();
+        }
+        let engines = if self.unroutable { self.engines.ranked() } else { Vec::new() };
+        let engines = context.ranking(engines, Culprit::named);
+        let switches = context.ranking(self.switches.ranked(), Culprit::with_guid);
+        let routes = context.ranking(self.routes.ranked(), Culprit::with_route);
+        let blame = match (engines.first(), switches.first(), routes.first()) {
+            (Some(engine), ..) => {
+                format!("routing engine {engine} keeps failing, with no fallback")
+            }
+            (_, Some(switch), _) => format!("switch {switch} does not take its forwarding table"),
+            (.., Some(node)) => format!("the node at {node} does not answer"),
+            _ => "the errors before each failure in the log say why".into(),
+        };
+        let summary = format!("{} heavy sweeps in a row failed: {blame}", self.failures);
+        let finding =
+            Finding::new(Name::SweepLoop, summary).blaming([engines, switches, routes].concat());
+        self.evidence.support(finding, self.span, self.failures)
+    }
+}

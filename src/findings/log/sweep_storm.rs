@@ -1,0 +1,92 @@
+use super::{Context, Detector, Evidence};
+use crate::{
+    config::Thresholds,
+    findings::{Culprit, Finding, MOST_CULPRITS, Name, window::Window},
+    mad::{Guid, Lid},
+    opensm::{Cause, Entry, Event},
+    text::spoken,
+};
+
+#[derive(Default)]
+pub struct SweepStorm {
+    sweeps: Window,
+    busy_millis: Window,
+    failures_in_a_row: u64,
+    trap_sources: Window<Lid>,
+    /// Traps since the last sweep. They count only if the next one belongs to the storm, so that
+    /// the switches of rebooting hosts are not blamed.
+    unassigned: Window<Lid>,
+    /// Switch ports, and hosts, that went down.
+    downs: Window<(Guid, Option<u8>)>,
+    evidence: Evidence,
+}
+
+impl Detector for SweepStorm {
+    fn observe(&mut self, entry: Entry<'_>, thresholds: &Thresholds) {
+        let (at, window) = (entry.at, *thresholds.sweep_storm.window);
+        if let Some(switch) = entry.event.link_trap() {
+            self.unassigned.add(at, window, switch, 1);
+            self.evidence.note(entry);
+        }
+        match entry.event {
+            Event::LinkChanged { switch, port, went_down: true } => {
+                self.downs.add(at, window, Some((switch.guid, Some(*port))), 1);
+            }
+            Event::PortRemoved(host) => self.downs.add(at, window, Some((host.guid, None)), 1),
+            Event::Sweep(sweep) => {
+                let traps = std::mem::take(&mut self.unassigned);
+                let ends_a_loop = self.failures_in_a_row >= thresholds.sweep_loop.failures.get();
+                self.failures_in_a_row = if sweep.ok { 0 } else { self.failures_in_a_row + 1 };
+                if ends_a_loop || self.failures_in_a_row >= thresholds.sweep_loop.failures.get() {
+                    // A loop's retries are its own finding, also once it is over.
+                    (self.sweeps, self.busy_millis) = Default::default();
+                } else if matches!(sweep.cause, Cause::Change | Cause::Retry) {
+                    self.sweeps.add(at, window, None, 1);
+                    let millis = sweep.duration.map_or(0, |duration| duration.as_millis() as u64);
+                    self.busy_millis.add(at, window, None, millis);
+                    for (switch, count) in traps.ranked(1, MOST_CULPRITS) {
+                        self.trap_sources.add(at, window, Some(switch), count);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn assess(&mut self, context: &Context<'_>) -> Vec<Finding> {
+        let limits = &context.thresholds.sweep_storm;
+        let (now, window) = (context.now, *limits.window);
+        let sweeps = self.sweeps.expire(now, window);
+        let busy = std::time::Duration::from_millis(self.busy_millis.expire(now, window));
+        let fills_the_time = sweeps >= limits.slow_sweeps.get()
+            && busy.div_duration_f64(window) * 100.0 >= limits.busy_percent.get() as f64;
+        if sweeps < limits.sweeps.get() && !fills_the_time {
+            return Vec::new();
+        }
+        self.downs.expire(now, window);
+        self.trap_sources.expire(now, window);
+        let least_downs = context.thresholds.link_flapping.downs.get();
+        let port = |(guid, port)| Culprit { port, ..Culprit::with_guid(guid) };
+        let mut culprits = context.ranking(self.downs.ranked(least_downs, 4), port);
+        let switches =
+            context.ranking(self.trap_sources.ranked(1, MOST_CULPRITS), Culprit::with_lid);
+        let blame = match (culprits.first(), &switches[..]) {
+            (Some(link), _) => format!("the link of {link} is flapping"),
+            (None, [one, other, ..]) if other.count.unwrap_or(0) * 3 >= one.count.unwrap_or(0) => {
+                format!("links keep changing on switches {one} and {other}, maybe one cable")
+            }
+            (None, [switch, ..]) => format!("a link keeps changing on switch {switch}"),
+            (None, []) => "no trap names a switch; look at the timeouts and errors".into(),
+        };
+        let named: Vec<_> = culprits.iter().map(|culprit| culprit.guid).collect();
+        culprits.extend(switches.into_iter().filter(|switch| !named.contains(&switch.guid)));
+        let took = if fills_the_time {
+            format!(" took {}", spoken(busy))
+        } else {
+            format!(" {}", self.sweeps.within())
+        };
+        let finding =
+            Finding::new(Name::SweepStorm, format!("{sweeps} heavy sweeps{took}: {blame}"));
+        self.evidence.support(finding.blaming(culprits), self.sweeps.span(), sweeps)
+    }
+}

@@ -1,0 +1,141 @@
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, VecDeque},
+    time::Duration,
+};
+
+use super::{Busiest, Requester, TOP_REQUESTERS};
+use crate::{config::Thresholds, findings::Culprit, moment::Moment};
+
+/// Only a sample's busiest are kept, which bounds memory whatever the number of requesters.
+const KEPT_REQUESTERS: usize = 32;
+const HISTORY: Duration = Duration::from_mins(1);
+/// A rate is sustained through a dip this short, if its average holds.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// The requests of one interval.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    from: Moment,
+    to: Moment,
+    total: u64,
+    busiest: Vec<(Requester, u64)>,
+}
+
+impl Sample {
+    pub fn new(
+        from: Moment,
+        to: Moment,
+        total: u64,
+        by_requester: HashMap<Requester, u64>,
+    ) -> Self {
+        Self { from, to, total, busiest: ranked(by_requester, KEPT_REQUESTERS) }
+    }
+
+    fn rate(&self, count: u64) -> f64 {
+        count as f64 / (self.to - self.from).as_secs_f64().max(1e-3)
+    }
+}
+
+fn ranked(counts: HashMap<Requester, u64>, limit: usize) -> Vec<(Requester, u64)> {
+    let mut ranked: Vec<_> = counts.into_iter().map(|(who, count)| (Reverse(count), who)).collect();
+    if ranked.len() > limit {
+        ranked.select_nth_unstable(limit);
+        ranked.truncate(limit);
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(count, who)| (who, count.0)).collect()
+}
+
+/// A rate that has stayed at or above a threshold. An average over a window would not do: the
+/// burst at a job's start can carry that past the threshold by itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub from: Moment,
+    pub to: Moment,
+    /// The end of the first sample, within which the rise may lie anywhere.
+    surely_since: Moment,
+    pub count: u64,
+}
+
+impl Run {
+    fn extended(run: Option<Self>, sample: &Sample, count: u64, threshold: u64) -> Option<Self> {
+        let run = run.filter(|run| sample.from - run.to < GRACE);
+        let run = run.map(|run| Self { count: run.count.saturating_add(count), ..run });
+        if sample.rate(count) < threshold as f64 {
+            return run.filter(|run| sample.to - run.to < GRACE);
+        }
+        let fresh = Self { from: sample.from, to: sample.to, surely_since: sample.to, count };
+        let longer = run.map(|run| Self { to: sample.to, ..run });
+        Some(longer.filter(|run| run.rate() >= threshold as f64).unwrap_or(fresh))
+    }
+
+    pub fn rate(&self) -> f64 {
+        self.count as f64 / (self.to - self.from).as_secs_f64().max(1e-3)
+    }
+
+    pub fn lasted(&self, duration: Duration) -> bool {
+        self.to - self.surely_since >= duration
+    }
+}
+
+/// The recent requests to one SA, as one source counts them.
+#[derive(Debug, Default)]
+pub struct Load {
+    samples: VecDeque<Sample>,
+    pub(super) floods: BTreeMap<Requester, Run>,
+    pub(super) busy: Option<Run>,
+}
+
+impl Load {
+    /// What the exported rates are averaged over: the usual scrape interval, so that none is missed.
+    pub const RATE_WINDOW: Duration = Duration::from_secs(15);
+
+    pub fn push(&mut self, sample: Sample, thresholds: &Thresholds) {
+        let busy_rate = thresholds.sa_busy.requests_per_second.get();
+        self.busy = Run::extended(self.busy, &sample, sample.total, busy_rate);
+        let mut counts: BTreeMap<_, _> = self.floods.keys().map(|who| (who.clone(), 0)).collect();
+        counts.extend(sample.busiest.iter().cloned());
+        let flood_rate = thresholds.sa_flood.requests_per_second.get();
+        let extend = |(who, count): (Requester, u64)| {
+            Run::extended(self.floods.get(&who).copied(), &sample, count, flood_rate)
+                .map(|run| (who, run))
+        };
+        self.floods = counts.into_iter().filter_map(extend).collect();
+        self.samples.retain(|old| sample.to - old.to < HISTORY);
+        self.samples.push_back(sample);
+    }
+
+    /// Requests per second in all, and of the ten busiest.
+    pub fn rates(&self) -> Option<(f64, Vec<(Requester, f64)>)> {
+        let merged = self.merged(Self::RATE_WINDOW)?;
+        let rates = merged.busiest.iter().take(TOP_REQUESTERS);
+        Some((
+            merged.rate(merged.total),
+            rates.map(|(who, it)| (who.clone(), merged.rate(*it))).collect(),
+        ))
+    }
+
+    pub fn busiest(&self, identify: impl Fn(&Requester) -> Culprit) -> Busiest {
+        let Some(merged) = self.merged(HISTORY) else { return Busiest::default() };
+        let top = merged.busiest.iter().take(TOP_REQUESTERS);
+        Busiest {
+            culprits: top.map(|(who, it)| identify(who).counted(*it)).collect(),
+            total: merged.total,
+        }
+    }
+
+    fn merged(&self, length: Duration) -> Option<Sample> {
+        let to = self.samples.back()?.to;
+        let (mut from, mut total, mut counts) = (to, 0_u64, HashMap::new());
+        for sample in self.samples.iter().filter(|sample| to - sample.to < length) {
+            from = from.min(sample.from);
+            total = total.saturating_add(sample.total);
+            for (who, count) in &sample.busiest {
+                let sum: &mut u64 = counts.entry(who.clone()).or_default();
+                *sum = sum.saturating_add(*count);
+            }
+        }
+        Some(Sample::new(from, to, total, counts))
+    }
+}
