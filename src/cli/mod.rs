@@ -1,6 +1,10 @@
 //! The command line: one file per subcommand.
 
+mod audit;
 mod options;
+mod port_report;
+mod survey;
+mod trace;
 pub mod verdict;
 
 use std::process::ExitCode;
@@ -23,6 +27,10 @@ pub struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// One look at the whole fabric: SMs, links, routes and credit loops
+    Audit(audit::Args),
+    /// The route between two ports, in both directions
+    Trace(trace::Args),
     /// Validate and print the effective configuration
     Config(AgentOptions),
 }
@@ -46,6 +54,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     start_logging(&config.log);
     match cli.command {
         None => anyhow::bail!("a command is needed"),
+        Some(Command::Audit(args)) => audit::run(&args, config).map(Into::into),
+        Some(Command::Trace(args)) => trace::run(&args, config).map(Into::into),
         Some(Command::Config(flags)) => {
             flags.apply(&mut config)?;
             crate::sources::files::load_name_map(config.node_name_map.as_ref())?;

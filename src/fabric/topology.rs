@@ -1,15 +1,16 @@
 //! Nodes, ports and cables, as one discovery saw them.
 
-use std::{collections::HashMap, ops::Index};
+use std::{collections::HashMap, fmt, ops::Index};
 
 use crate::{
-    findings::Culprit,
+    findings::{Culprit, Subject},
     mad::{
         DirectedRoute, Guid, Lid,
         fdr10::Fdr10,
         link::{PhysicalState, PortState, Rate, Speed},
         node::{NodeInfo, NodeKind},
         port_info::{Capabilities, PortInfo},
+        sm::Sa,
     },
 };
 
@@ -90,6 +91,24 @@ pub enum Question {
     Neighbour,
     Description,
     PortInfo,
+    ForwardingTable,
+    LaneMap,
+    Counters,
+    SmInfo,
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Neighbour => "NodeInfo of the neighbour",
+            Self::Description => "NodeDescription",
+            Self::PortInfo => "PortInfo",
+            Self::ForwardingTable => "forwarding table",
+            Self::LaneMap => "SL-to-VL table",
+            Self::Counters => "port counters",
+            Self::SmInfo => "SMInfo",
+        })
+    }
 }
 
 /// A question about a port that got no usable answer.
@@ -253,6 +272,29 @@ impl Topology {
         range.map(Lid).filter(|lid| lid.is_unicast())
     }
 
+    pub fn answers_to(&self, end: End, lid: Lid) -> bool {
+        let info = self[self.addressed(end)].info.filter(|info| info.lid.is_unicast());
+        info.is_some_and(|info| lid.0.wrapping_sub(info.lid.0) < 1 << info.lmc)
+    }
+
+    /// The switch that the port belongs to or is cabled to.
+    pub fn switch_of(&self, end: End) -> Option<NodeId> {
+        let candidates = [Some(end), self[end].peer].into_iter().flatten();
+        candidates.map(|end| end.node).find(|node| self[*node].is_switch())
+    }
+
+    /// That of the end which is further from Active.
+    pub fn link_state(&self, end: End) -> Option<PortState> {
+        let ends = [Some(end), self[end].peer].into_iter().flatten();
+        ends.filter_map(|end| self[end].state()).min_by_key(|state| state.0)
+    }
+
+    /// Where the local port was last told that the master is.
+    pub fn sa(&self) -> Option<Sa> {
+        let info = self[self.addressed(self.local)].info.filter(|info| info.sm_lid.is_unicast())?;
+        Some(Sa { lid: info.sm_lid, service_level: info.sm_service_level })
+    }
+
     pub fn capabilities(&self, end: End) -> Capabilities {
         self[self.addressed(end)].info.map(|info| info.capabilities).unwrap_or_default()
     }
@@ -288,6 +330,18 @@ impl Topology {
             route: Some(self.route_to(end)),
             count: None,
         }
+    }
+
+    pub fn culprit_with_lid(&self, lid: Lid) -> Culprit {
+        match self.with_lid(lid) {
+            [owner] => Culprit { lid: Some(lid), ..self.culprit(*owner) },
+            _ => Culprit::with_lid(lid),
+        }
+    }
+
+    /// The labels of a finding about this port: its node's GUID and its number.
+    pub fn subject(&self, end: End) -> Subject {
+        [("guid", self[end.node].guid().to_string()), ("port", end.port.to_string())].into()
     }
 
     /// `leaf02[5]`, or `leaf02` for the switch itself.

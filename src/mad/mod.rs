@@ -11,6 +11,7 @@ pub mod port_info;
 mod query;
 mod reply;
 pub mod sm;
+pub mod tables;
 
 pub use field::Field;
 pub use ids::{DirectedRoute, Guid, Key, Lid};

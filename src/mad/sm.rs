@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Field, Guid, Lid, Query, Request};
+use super::{Destination, Field, Guid, Lid, Query, Request};
 
 const SM_INFO: u16 = 0x0020;
 const SA_CLASS_PORT_INFO: u16 = 0x0001;
@@ -58,9 +58,9 @@ pub struct SmInfo {
 }
 
 impl SmInfo {
-    pub fn query(lid: Lid) -> Query<Self> {
+    pub fn query(to: impl Into<Destination>) -> Query<Self> {
         Query {
-            request: Request::smp(lid.into(), SM_INFO, 0),
+            request: Request::smp(to.into(), SM_INFO, 0),
             decode: |reply| Self::decode(reply.data()),
         }
     }

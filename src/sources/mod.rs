@@ -3,8 +3,11 @@
 pub mod discovery;
 pub mod fabric_counters;
 pub mod files;
+pub mod managers;
 pub mod port;
+pub mod service_levels;
 pub mod sysfs;
+pub mod tables;
 
 use std::borrow::Cow;
 

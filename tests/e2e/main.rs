@@ -3,4 +3,8 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 
+mod audit;
+mod discovery;
+mod fabric_view;
 mod lab_checks;
+mod trace;

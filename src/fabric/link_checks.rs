@@ -1,0 +1,124 @@
+//! What one look at the links shows. Each check gives one finding per link or port.
+
+use super::{End, Topology};
+use crate::{
+    findings::{Finding, Name},
+    mad::{
+        counters::{Counter, Counters},
+        link::{PortState, Rate, Speed},
+    },
+};
+
+/// Links that are physically up and not active. How long is too long is the caller's to judge.
+pub fn stuck_in_init(topology: &Topology, ends: impl Iterator<Item = End>) -> Vec<Finding> {
+    let stuck = |end: End| {
+        let state = topology.link_state(end).filter(|_| topology[end].is_up())?;
+        [PortState::INIT, PortState::ARMED].contains(&state).then(|| {
+            let what = format!("is up but stays in {state}, so it carries no data");
+            about_link(topology, end, Name::LinkStuckInit, &what)
+        })
+    };
+    once_per_link(topology, ends).filter_map(stuck).collect()
+}
+
+/// Links below the best width or speed that both ends have enabled.
+pub fn degraded(topology: &Topology, ends: impl Iterator<Item = End>) -> Vec<Finding> {
+    let below_best = |end: End| {
+        let (rate, best) = (topology.rate(end)?, best_rate(topology, end)?);
+        (rate.width < best.width || rate.speed < best.speed).then(|| {
+            let what = format!("runs at {rate}; both ends have {best} enabled");
+            about_link(topology, end, Name::LinkDegraded, &what)
+        })
+    };
+    once_per_link(topology, ends).filter_map(below_best).collect()
+}
+
+pub fn saturated(topology: &Topology, end: End, counters: &Counters) -> Option<Finding> {
+    let is_stuck = |counter: &&Counter| {
+        counter.counts_errors() && counters.get(**counter).is_some_and(|value| value.saturated)
+    };
+    let stuck: Vec<_> = Counter::ALL.iter().filter(is_stuck).map(|it| it.spec().stem).collect();
+    (!stuck.is_empty()).then(|| {
+        let summary =
+            format!("{} is stuck at the maximum of {}", topology.label(end), stuck.join(", "));
+        Finding::new(Name::CounterSaturated, summary)
+            .blaming([topology.culprit(end)])
+            .about(topology.subject(end))
+    })
+}
+
+/// A finding that reads "link A - B `what`", or "port A `what`" where the other end is unknown.
+pub fn about_link(topology: &Topology, end: End, name: Name, what: &str) -> Finding {
+    let ends = topology.link_at(end).map_or(vec![end], Vec::from);
+    let labels: Vec<_> = ends.iter().map(|end| topology.label(*end)).collect();
+    let blames_a_link = ends.len() == 2;
+    let noun = if blames_a_link { "link" } else { "port" };
+    let finding = Finding::new(name, format!("{noun} {} {what}", labels.join(" - ")))
+        .blaming(ends.iter().map(|end| topology.culprit(*end)))
+        .about(topology.subject(ends[0]));
+    Finding { blames_a_link, ..finding }
+}
+
+fn once_per_link(
+    topology: &Topology,
+    ends: impl Iterator<Item = End>,
+) -> impl Iterator<Item = End> {
+    let mut seen = std::collections::HashSet::new();
+    let first_ends = ends.map(|end| topology.link_at(end).map_or(end, |[first, _]| first));
+    first_ends.filter(move |end| seen.insert(*end))
+}
+
+fn best_rate(topology: &Topology, end: End) -> Option<Rate> {
+    let enabled = |end: End| {
+        let info = topology[end].info?;
+        let mut speeds = info.enabled_speeds(topology.capabilities(end));
+        speeds.extend(topology[end].fdr10.enabled.then_some(Speed::Fdr10));
+        Some((info.enabled_widths(), speeds))
+    };
+    let (own, peer) = (enabled(end)?, enabled(topology[end].peer?)?);
+    Some(Rate {
+        width: own.0.into_iter().filter(|width| peer.0.contains(width)).max()?,
+        speed: own.1.into_iter().filter(|speed| peer.1.contains(speed)).max()?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{fabric::sample, mad::fdr10::Fdr10};
+
+    fn summaries(findings: Vec<Finding>) -> Vec<String> {
+        findings.into_iter().map(|finding| finding.summary).collect()
+    }
+
+    #[test]
+    fn a_link_is_stuck_if_either_end_is() {
+        let mut tree = sample::fat_tree(1, 2, 1);
+        tree.set_state("host1", 1, PortState::ARMED);
+        assert_eq!(
+            summaries(stuck_in_init(&tree.topology, tree.topology.ends())),
+            ["link leaf1[1] - host1[1] is up but stays in Armed, so it carries no data"]
+        );
+    }
+
+    #[test]
+    fn a_link_is_degraded_only_below_what_both_ends_allow() {
+        const ONE_LANE: u8 = 1;
+        let mut tree = sample::fat_tree(1, 2, 1);
+        tree.edit_port("leaf0", 1, |data| data[31] = ONE_LANE);
+        tree.edit_port("leaf1", 1, |data| data[31] = ONE_LANE);
+        tree.edit_port("host1", 1, |data| (data[29], data[31]) = (ONE_LANE, ONE_LANE));
+        for end in [tree.end("leaf0", 2), tree.end("spine0", 1), tree.end("spine0", 2)] {
+            tree.topology.set_fdr10(end, Fdr10 { enabled: true, active: false });
+        }
+        assert_eq!(
+            summaries(degraded(&tree.topology, tree.topology.ends())),
+            [
+                "link spine0[1] - leaf0[2] runs at 40 Gb/s (4X QDR); both ends have 40 Gb/s \
+                 (4X FDR10) enabled",
+                "link leaf0[1] - host0[1] runs at 10 Gb/s (1X QDR); both ends have 40 Gb/s \
+                 (4X QDR) enabled",
+            ]
+        );
+    }
+}

@@ -1,0 +1,188 @@
+//! Gathers broken routes into one finding per cause.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use petgraph::unionfind::UnionFind;
+
+use super::{End, NodeId, Topology, forwarding::Fault};
+use crate::{
+    findings::{Culprit, Finding, Name},
+    mad::{Lid, link::PortState},
+    text::counted,
+};
+
+const LID_SPACE: usize = 1 << 16;
+const MOST_EXAMPLES: usize = 3;
+
+/// How many routes fail at one place, and the first of them.
+#[derive(Clone, Copy, Debug)]
+struct Damage {
+    routes: u64,
+    at: NodeId,
+    fault: Fault,
+    source: End,
+    lid: Lid,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    /// Wrong table entries, by switch and by destination.
+    switches: BTreeMap<NodeId, Damage>,
+    destinations: BTreeMap<Lid, u64>,
+    /// Joins a switch with each destination that it fails: what is joined has one cause.
+    joined: Option<UnionFind<usize>>,
+    /// Links that are up and not active, by their first end.
+    unconfigured: BTreeMap<End, Damage>,
+    /// A link that is down hides its other end, so these cannot be told apart.
+    down: BTreeMap<End, Damage>,
+}
+
+impl Faults {
+    pub fn add(
+        &mut self,
+        topology: &Topology,
+        (at, fault): (NodeId, Fault),
+        (source, lid): (End, Lid),
+        routes: u64,
+    ) {
+        let first = Damage { routes: 0, at, fault, source, lid };
+        let damage = match fault {
+            Fault::Inactive(exit) if topology[exit].is_up() => {
+                let key = topology.link_at(exit).map_or(exit, |[first, _]| first);
+                self.unconfigured.entry(key).or_insert(first)
+            }
+            Fault::Inactive(exit) => self.down.entry(exit).or_insert(first),
+            _ => {
+                let all = || UnionFind::new(LID_SPACE + topology.nodes().len());
+                self.joined.get_or_insert_with(all).union(lid.0.into(), LID_SPACE + at.index());
+                *self.destinations.entry(lid).or_default() += routes;
+                self.switches.entry(at).or_insert(first)
+            }
+        };
+        damage.routes += routes;
+    }
+
+    /// The most damaging first.
+    pub fn findings(&self, topology: &Topology) -> Vec<Finding> {
+        let mut findings = self.table_findings(topology);
+        findings.extend(self.unconfigured.iter().map(|(end, damage)| {
+            let ends = topology.link_at(*end).map_or(vec![*end], Vec::from);
+            let finding = finding(topology, &[*damage], &explain(topology, damage))
+                .blaming(ends.iter().map(|end| topology.culprit(*end)))
+                .advising(Name::LinkStuckInit.advice());
+            Finding { blames_a_link: ends.len() == 2, ..finding }
+        }));
+        let down = worst_first(self.down.values().copied().collect());
+        if let Some(worst) = down.first() {
+            let cause = match down.len() {
+                1 => explain(topology, worst),
+                ports => format!("the tables still use {ports} ports that are down"),
+            };
+            let culprits = down.iter().map(|damage| culprit(topology, damage));
+            findings.push(finding(topology, &down, &cause).blaming(culprits));
+        }
+        findings.sort_by_key(|finding| Reverse(finding.weight));
+        findings
+    }
+
+    fn table_findings(&self, topology: &Topology) -> Vec<Finding> {
+        let Some(joined) = &self.joined else { return Vec::new() };
+        let mut causes: BTreeMap<usize, (Vec<Damage>, Vec<Culprit>)> = BTreeMap::new();
+        for (switch, damage) in &self.switches {
+            causes.entry(joined.find(LID_SPACE + switch.index())).or_default().0.push(*damage);
+        }
+        for (lid, routes) in &self.destinations {
+            let destination = topology.culprit_with_lid(*lid).counted(*routes);
+            causes.entry(joined.find(lid.0.into())).or_default().1.push(destination);
+        }
+        let describe = |(damages, destinations): (Vec<Damage>, Vec<Culprit>)| {
+            let damages = worst_first(damages);
+            let switches: Vec<_> = damages.iter().map(|it| culprit(topology, it)).collect();
+            let cause = match (&switches[..], &destinations[..]) {
+                ([_], [_]) => explain(topology, &damages[0]),
+                ([_], many) => {
+                    let switch = &topology[damages[0].at].name;
+                    format!("{switch} has no working entry for {} LIDs", many.len())
+                }
+                (many, [one]) => {
+                    format!("{} switches have no working entry for {}", many.len(), one.brief())
+                }
+                (switches, lids) => {
+                    format!(
+                        "{} switches lack working entries for {} LIDs",
+                        switches.len(),
+                        lids.len()
+                    )
+                }
+            };
+            // The cause lies with whichever side there are fewer of.
+            let sides = match switches.len() <= destinations.len() {
+                true => [switches, destinations],
+                false => [destinations, switches],
+            };
+            finding(topology, &damages, &cause).blaming(sides.concat())
+        };
+        causes.into_values().map(describe).collect()
+    }
+}
+
+fn worst_first(mut damages: Vec<Damage>) -> Vec<Damage> {
+    damages.sort_by_key(|damage| Reverse(damage.routes));
+    damages
+}
+
+fn finding(topology: &Topology, damages: &[Damage], cause: &str) -> Finding {
+    let routes = damages.iter().map(|damage| damage.routes).sum();
+    let examples = damages.iter().take(MOST_EXAMPLES).map(|damage| {
+        let source = topology.lid(damage.source).unwrap_or_default();
+        let why = if damages.len() == 1 && explain(topology, damage) == cause {
+            String::new()
+        } else {
+            format!(": {}", explain(topology, damage))
+        };
+        format!(
+            "from {} (ibvigil trace {source} {}){why}",
+            topology.label(damage.source),
+            damage.lid
+        )
+    });
+    Finding::new(Name::RouteBroken, format!("{} broken: {cause}", counted(routes, "route")))
+        .citing(examples)
+        .during(None, routes)
+}
+
+fn culprit(topology: &Topology, damage: &Damage) -> Culprit {
+    let end = match damage.fault {
+        Fault::WrongHost(exit) | Fault::Inactive(exit) | Fault::Loop(exit) => exit,
+        Fault::NoEntry | Fault::BadPort(_) => damage.at.port(0),
+    };
+    topology.culprit(end).counted(damage.routes)
+}
+
+fn explain(topology: &Topology, damage: &Damage) -> String {
+    describe(topology, damage.at, damage.fault, damage.lid)
+}
+
+/// What goes wrong at a node, as a clause.
+pub fn describe(topology: &Topology, at: NodeId, fault: Fault, lid: Lid) -> String {
+    let node = &topology[at].name;
+    let target = match topology.with_lid(lid) {
+        [owner] => format!("LID {lid} ({})", topology[owner.node].name),
+        _ => format!("LID {lid}"),
+    };
+    let sends = |port: u8| format!("{node} sends {target} out of port {port}");
+    let peer = |exit: End| topology[exit].peer.map_or("nowhere".into(), |end| topology.label(end));
+    match fault {
+        Fault::NoEntry => format!("{node} has no entry for {target}"),
+        Fault::BadPort(0) => format!("{node} takes {target} for its own"),
+        Fault::BadPort(port) => format!("{}, which it does not have", sends(port)),
+        Fault::WrongHost(exit) => format!("{} to the wrong host, {}", sends(exit.port), peer(exit)),
+        Fault::Loop(exit) => format!("{} to {}, into a loop", sends(exit.port), peer(exit)),
+        Fault::Inactive(exit) => match topology.link_state(exit) {
+            Some(state) if state != PortState::DOWN && topology[exit].peer.is_some() => {
+                format!("link {} - {} is {state}, not Active", topology.label(exit), peer(exit))
+            }
+            state => format!("{}, which is {}", sends(exit.port), state.unwrap_or(PortState::DOWN)),
+        },
+    }
+}

@@ -1,0 +1,122 @@
+//! Forwarding, lane and partition tables, read by directed route.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::{
+    fabric::{End, NodeId, Question, Silence, Topology, forwarding::Tables, routes::Turn},
+    mad::{
+        DirectedRoute, Lid, Query,
+        tables::{self, KEYS_PER_BLOCK, LIDS_PER_BLOCK, LaneMap, PartitionKey},
+    },
+    umad::{Error, Pace, Umad},
+};
+
+pub struct TableReader<'a> {
+    umad: &'a Umad,
+    topology: &'a Topology,
+    pace: Pace,
+    /// One for each switch that failed a reading.
+    pub silences: Vec<Silence>,
+}
+
+impl<'a> TableReader<'a> {
+    pub fn new(umad: &'a Umad, topology: &'a Topology, pace: Pace) -> Self {
+        Self { umad, topology, pace, silences: Vec::new() }
+    }
+
+    /// Reads only the blocks that hold `lids`. `progress` hears the blocks read and wanted.
+    pub fn forwarding(
+        &mut self,
+        into: &mut Tables,
+        switches: impl IntoIterator<Item = NodeId>,
+        lids: impl IntoIterator<Item = Lid>,
+        progress: impl FnMut(usize, usize),
+    ) {
+        let blocks: BTreeSet<_> = lids.into_iter().map(|lid| lid.0 / LIDS_PER_BLOCK).collect();
+        let mut wanted = Vec::new();
+        self.in_rounds(
+            switches.into_iter().map(|switch| (switch, vec![()])).collect(),
+            Question::ForwardingTable,
+            |route, ()| tables::forwarding_top(route),
+            |switch, (), top| {
+                into.set_top(switch, top);
+                wanted.push((switch, blocks.range(..=top.0 / LIDS_PER_BLOCK).copied().collect()));
+            },
+            |_, _| (),
+        );
+        self.in_rounds(
+            wanted,
+            Question::ForwardingTable,
+            tables::forwarding_block,
+            |switch, number, block| into.set_block(switch, number, block),
+            progress,
+        );
+    }
+
+    pub fn lane_maps(
+        &mut self,
+        turns: BTreeSet<Turn>,
+        progress: impl FnMut(usize, usize),
+    ) -> HashMap<Turn, LaneMap> {
+        let mut maps = HashMap::new();
+        let mut wanted: BTreeMap<NodeId, Vec<Turn>> = BTreeMap::new();
+        for turn in turns {
+            // Such a port need not have the table at all.
+            if self.topology[turn.exit].info.is_some_and(|info| info.has_one_data_lane) {
+                maps.insert(turn, LaneMap::default());
+            } else {
+                wanted.entry(turn.exit.node).or_default().push(turn);
+            }
+        }
+        self.in_rounds(
+            wanted.into_iter().collect(),
+            Question::LaneMap,
+            |route, turn| tables::lane_map(route, turn.entry_port, turn.exit.port),
+            |_, turn, map| maps.extend([(turn, map)]),
+            progress,
+        );
+        maps
+    }
+
+    pub fn partition_keys(&self, end: End) -> Result<Vec<PartitionKey>, Error> {
+        let blocks = self.topology[end.node].info.partition_capacity.div_ceil(KEYS_PER_BLOCK);
+        let mut keys = Vec::new();
+        for block in 0..blocks.max(1) {
+            let query = PartitionKey::query(self.topology.route_to(end), block);
+            keys.extend(self.umad.get(query, self.pace)?);
+        }
+        Ok(keys)
+    }
+
+    /// Asks each switch one question a round, and no more after its first failure.
+    fn in_rounds<K: Copy, T>(
+        &mut self,
+        mut wanted: Vec<(NodeId, Vec<K>)>,
+        question: Question,
+        query: impl Fn(DirectedRoute, K) -> Query<T>,
+        mut keep: impl FnMut(NodeId, K, T),
+        mut progress: impl FnMut(usize, usize),
+    ) {
+        let left = |wanted: &[(NodeId, Vec<K>)]| wanted.iter().map(|it| it.1.len()).sum::<usize>();
+        let total = left(&wanted);
+        while left(&wanted) > 0 {
+            let round = wanted.iter_mut().filter_map(|(switch, keys)| {
+                let key = keys.pop()?;
+                Some((query(self.topology[*switch].route.clone(), key), (*switch, key, keys)))
+            });
+            let (queries, asked): (Vec<_>, Vec<_>) = round.unzip();
+            let answers = self.umad.get_all(&queries, self.pace);
+            for ((switch, key, rest), answer) in asked.into_iter().zip(answers) {
+                match answer {
+                    Ok(answer) => keep(switch, key, answer),
+                    Err(error) => {
+                        rest.clear();
+                        let why = error.to_string();
+                        self.silences.push(Silence { at: switch.port(0), question, why });
+                    }
+                }
+            }
+            progress(total - left(&wanted), total);
+        }
+    }
+}
