@@ -122,8 +122,7 @@ impl Audit<'_> {
         findings.extend(node_checks::duplicates(topology));
         findings.extend(link_checks::stuck_in_init(topology, topology.ends()));
         findings.extend(link_checks::degraded(topology, topology.ends()));
-        let hiding = topology.silences.iter().filter(|it| it.question != Question::Description);
-        let ends: Vec<_> = hiding.map(|silence| silence.at).collect();
+        let ends = topology.blind_spots();
         if !ends.is_empty() {
             let reason = format!("whatever lies behind {}", self.survey.some_of(&ends));
             self.conclusions.skip("discovery", reason);
@@ -158,7 +157,9 @@ impl Audit<'_> {
                 self.conclusions.findings.push(found.finding(&self.survey.topology));
                 return CreditLoops::Found;
             }
-            Ok(None) if routes.unknown > 0 => "some routes could not be followed".into(),
+            Ok(None) if routes.unknown > 0 || !self.survey.topology.blind_spots().is_empty() => {
+                "none among the routes that could be followed, but some could not".into()
+            }
             Ok(None) if routes.working == 0 && self.hosts.left_out > 0 => "no route works".into(),
             Ok(None) => return CreditLoops::None,
             Err(why) => format!("the routes have a cycle that virtual lanes may break, but {why}"),

@@ -19,7 +19,7 @@ use crate::{
         sysfs::Sysfs,
     },
     text::counted,
-    umad::{Pace, Umad},
+    umad::{self, Pace, Umad},
 };
 
 #[derive(Debug, clap::Args)]
@@ -83,7 +83,8 @@ impl Survey {
         let config = Arc::new(config);
         let names = files::load_name_map(config.node_name_map.as_ref())?;
         let (local_port, reading, umad) = port::open_first(&config)?;
-        // Closing waits for requests that are still out; the exit that follows does it for less.
+        // Left open until exit: a reply may still be on its way, and not every umad library
+        // survives one that arrives after the close.
         std::mem::forget(umad.clone());
         ensure!(
             reading.link.is_up(),
@@ -95,6 +96,7 @@ impl Survey {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
         let pace = Pace { window: args.smps_in_flight.into(), ..Pace::FIRMWARE };
+        tracing::debug!("Discovering");
         let found = |nodes| spinner.set_message(format!("Discovering: {nodes} nodes"));
         let topology =
             discovery::discover(&umad, &names, pace, found).map_err(port::smp_trouble)?;
@@ -112,6 +114,7 @@ impl Survey {
     }
 
     pub fn announce(&self, step: &'static str) {
+        tracing::debug!(mads_sent = umad::mads_sent(), "{step}");
         self.spinner.set_message(step);
     }
 
@@ -157,6 +160,7 @@ impl Survey {
         body: &(impl Serialize + std::fmt::Display),
         Conclusions { findings, skipped }: Conclusions,
     ) -> anyhow::Result<Verdict> {
+        self.announce("Reporting");
         self.spinner.finish_and_clear();
         let findings = &verdict::seen_now(&self.fabric, findings);
         let verdict = Verdict::of(findings).unless_partial(!skipped.is_empty());

@@ -101,8 +101,12 @@ pub fn run(args: &Args, config: Config) -> anyhow::Result<Verdict> {
     let on_the_way = topology.silences.iter().filter(|it| touched().any(|end| end == it.at));
     reader.silences.extend(on_the_way.cloned());
     let findings = &mut conclusions.findings;
-    let broken = faults.findings(topology).into_iter();
-    findings.extend(broken.map(|finding| Finding { evidence: Vec::new(), ..finding }));
+    // Examples and counts of routes would only repeat the hops above.
+    for mut broken in faults.findings(topology) {
+        broken.evidence.clear();
+        broken.culprits.iter_mut().for_each(|culprit| culprit.count = None);
+        findings.push(broken);
+    }
     findings.extend([from, to].iter().filter_map(|endpoint| endpoint.unaddressed(topology)));
     findings.extend(link_checks::stuck_in_init(topology, touched()));
     findings.extend(link_checks::degraded(topology, touched()));
@@ -147,7 +151,7 @@ fn follow(reader: &mut TableReader<'_>, topology: &Topology, from: End, lid: Lid
             Outcome::UnreadTable(switch) if asked.insert(switch) => {
                 reader.forwarding(&mut tables, [switch], [lid], |_, _| ());
             }
-            _ => return path,
+            _ => return path.with_loop_blamed(topology, lid),
         }
     }
 }

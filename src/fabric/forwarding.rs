@@ -50,6 +50,18 @@ pub struct Path {
     pub outcome: Outcome,
 }
 
+impl Path {
+    /// Moves the blame for a loop from where it closes to where it is caused. This searches the
+    /// whole fabric, so [`Tables::path`] leaves it to those who need it.
+    pub fn with_loop_blamed(mut self, topology: &Topology, lid: Lid) -> Self {
+        if let Outcome::Broken(_, Fault::Loop(closing)) = self.outcome {
+            let start = self.exits.iter().take_while(|exit| **exit != closing).count();
+            self.outcome = Distances::default().blame(topology, &self.exits[start..], lid);
+        }
+        self
+    }
+}
+
 impl Tables {
     pub fn unread(topology: &Topology) -> Self {
         Self(topology.nodes().map(|_| None).collect())
@@ -100,8 +112,8 @@ impl Tables {
                 Ok(exit) => exit,
                 Err(outcome) => break outcome,
             };
-            if let Some(start) = exits.iter().position(|earlier| *earlier == exit) {
-                break Distances::default().blame(topology, &exits[start..], lid);
+            if exits.contains(&exit) {
+                break Outcome::Broken(exit.node, Fault::Loop(exit));
             }
             exits.push(exit);
             next =

@@ -50,3 +50,22 @@ impl Topology {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fabric::sample;
+
+    #[test]
+    fn a_route_is_followed_from_any_port_as_far_as_it_is_known() {
+        let tree = sample::fat_tree(1, 2, 2);
+        let follow = |hops: &[u8]| {
+            tree.topology.follow(tree.end("host2", 1), &DirectedRoute::new(hops).unwrap())
+        };
+        assert_eq!(follow(&[]), Ok(tree.end("host2", 1)));
+        assert_eq!(follow(&[1, 3, 1]), Ok(tree.end("leaf0", 3)));
+        assert_eq!(follow(&[1, 3, 1, 2]), Ok(tree.end("host1", 1)));
+        assert_eq!(follow(&[1, 3, 1, 2, 1]), Err(tree.end("host1", 1)));
+        assert_eq!(follow(&[1, 99]), Err(tree.end("leaf1", 1)));
+    }
+}

@@ -243,6 +243,12 @@ impl Topology {
         self.ends().filter(|end| !self[end.node].is_switch())
     }
 
+    /// The ports behind which there may be more than was found.
+    pub fn blind_spots(&self) -> Vec<End> {
+        let hiding = self.silences.iter().filter(|it| it.question != Question::Description);
+        hiding.map(|silence| silence.at).collect()
+    }
+
     /// Each link once.
     pub fn links(&self) -> impl Iterator<Item = [End; 2]> {
         let with_peers = self.ends().filter_map(|end| Some([end, self[end].peer?]));

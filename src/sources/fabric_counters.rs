@@ -156,3 +156,43 @@ impl Target {
         readings.extend(self.ports.drain(..).map(|end| (end, Err(error.into()))));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+    use crate::{fabric::sample, mad::counters::Counter, umad::scripted};
+
+    #[test]
+    fn capabilities_are_asked_once_and_a_dead_switch_costs_one_timeout() {
+        const CLASS_PORT_INFO: u8 = 1;
+        let tree = sample::fat_tree(1, 2, 8);
+        let dying = tree.lid("leaf1");
+        let sent = Arc::new(Mutex::new(Vec::new()));
+        let log = sent.clone();
+        let umad = scripted::umad(move |request| {
+            let attribute = request.mad[17];
+            log.lock().unwrap().push((request.lid, attribute));
+            // The symbol errors of a port are its number.
+            let reply = request.reply(|data| data[5] = data[1]);
+            Vec::from_iter((request.lid != dying || attribute == CLASS_PORT_INFO).then_some(reply))
+        });
+        let mut reader = CounterReader::default();
+        reader.refresh(&umad, &tree.topology);
+        sent.lock().unwrap().clear();
+        let readings = reader.refresh(&umad, &tree.topology);
+
+        let sent = sent.lock().unwrap();
+        assert!(sent.iter().all(|(_, attribute)| *attribute != CLASS_PORT_INFO));
+        assert_eq!(sent.iter().filter(|(lid, _)| *lid == dying).count() as u32, 1 + PACE.retries);
+        assert_eq!(readings.len(), 2 + 9 + 9 + 16);
+        for (end, reading) in readings {
+            let errors = reading.map(|counters| counters.exported(Counter::SymbolError));
+            match tree.topology.lid(end) == Some(dying) {
+                true => assert_eq!(errors, Err(umad::Error::Timeout.into())),
+                false => assert_eq!(errors, Ok(Some(end.port.into()))),
+            }
+        }
+    }
+}

@@ -23,7 +23,7 @@ pub fn read(umad: &Umad, topology: &Topology) -> (Vec<Manager>, Vec<Silence>) {
     }
     // A switch that answers nothing may still forward, and the master may be behind it.
     if let Some(sa) = topology.sa().filter(|sa| topology.with_lid(sa.lid).is_empty())
-        && !topology.silences.is_empty()
+        && !topology.blind_spots().is_empty()
         && let Ok(info) = umad.get(SmInfo::query(sa.lid), PACE)
     {
         let mut port = topology.culprit_with_lid(sa.lid);

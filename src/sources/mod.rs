@@ -9,6 +9,9 @@ pub mod service_levels;
 pub mod sysfs;
 pub mod tables;
 
+#[cfg(test)]
+mod discovery_tests;
+
 use std::borrow::Cow;
 
 /// Why a source gives nothing, or less than it could, and what to do about it.

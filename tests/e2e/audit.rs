@@ -4,7 +4,7 @@ use std::{fmt::Write, fs};
 
 use crate::{
     fabric_view::{blamed, each, list, report, run},
-    lab::{Fabric, OpenSm, Signal, fat_tree, torus},
+    lab::{Fabric, OpenSm, PATIENCE, Signal, fat_tree, torus, wait_until},
 };
 
 #[test]
@@ -123,11 +123,11 @@ fn lane_maps(dump: &str) -> String {
 fn torus_under(engine: &[&str]) -> OpenSm {
     let fabric = Fabric::start(torus(7, 3));
     let root = format!("{:#018x}\n", fabric.node("sw0-0").guid);
-    let opensm = OpenSm::on(&fabric, "node0000").file("roots", &root).config("sweep_interval 0");
+    let opensm = OpenSm::on(&fabric, "node0000")
+        .file("roots", &root)
+        .config("sweep_interval 0\nforce_log_flush TRUE");
     let opensm = opensm.args(["-D", "0x43"]).args(engine).start();
-    crate::lab::wait_until("OpenSM's dumps", crate::lab::PATIENCE, || {
-        opensm.dir().join("opensm.mcfdbs").exists()
-    });
+    wait_until("OpenSM's dumps", PATIENCE, || opensm.log().contains("SUBNET UP"));
     opensm
 }
 

@@ -101,7 +101,6 @@ fn counters_equal_perfquerys() {
     ];
     let fabric = Fabric::default();
     let _opensm = OpenSm::on(&fabric, "node0000").start();
-    // The host's link carries queries for it; those of the switch port are idle but for one host.
     let ports = [("leaf02", 2), ("leaf03", 4), ("node0005 mlx5_0", 1)];
     for (index, (node, port)) in (1..).zip(ports) {
         for (offset, (attribute, field, _, scale)) in (1..).zip(COUNTERS) {
@@ -142,7 +141,7 @@ fn a_dead_switch_costs_only_itself() {
     assert_eq!(each(&audit["findings"], "name"), ["IBNodesLost"]);
     assert_eq!(blamed(&audit, "IBNodesLost"), ["spine00[4]", "spine01[4]"]);
     assert_eq!((&audit["switches"], &audit["routes"]["working"]), (&5.into(), &132.into()));
-    assert_eq!(each(&audit["skipped"], "check"), ["discovery"]);
+    assert_eq!(each(&audit["skipped"], "check"), ["discovery", "credit loops"]);
 }
 
 #[test]
