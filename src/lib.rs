@@ -1,8 +1,10 @@
 //! The library behind the `ibvigil` binary. It is not a public API.
 
+pub mod agent;
 pub mod capped;
 pub mod cli;
 pub mod config;
+pub mod export;
 pub mod fabric;
 pub mod findings;
 pub mod mad;

@@ -1,6 +1,8 @@
 //! The command line: one file per subcommand.
 
+mod agent;
 mod audit;
+mod check;
 mod options;
 mod port_report;
 mod survey;
@@ -27,6 +29,8 @@ pub struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// One look at this node and its SM, for Slurm, NHC or Nagios
+    Check(check::Args),
     /// One look at the whole fabric: SMs, links, routes and credit loops
     Audit(audit::Args),
     /// The route between two ports, in both directions
@@ -53,7 +57,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let mut config = cli.options.load()?;
     start_logging(&config.log);
     match cli.command {
-        None => anyhow::bail!("a command is needed"),
+        None => agent::run(config),
+        Some(Command::Check(args)) => check::run(&args, config),
         Some(Command::Audit(args)) => audit::run(&args, config).map(Into::into),
         Some(Command::Trace(args)) => trace::run(&args, config).map(Into::into),
         Some(Command::Config(flags)) => {

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, process::ExitCode};
 
-use crate::findings::{Finding, Incident, Severity};
+use crate::findings::{Culprit, Finding, Incident, Severity};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -67,11 +67,7 @@ pub fn describe(finding: &Finding, details: &[(&str, String)]) -> String {
     for (label, detail) in details {
         block(label, &mut std::iter::once(detail.clone()));
     }
-    let mut culprits = finding.culprits.iter().map(|culprit| match culprit.count {
-        Some(count) => format!("{culprit}, {count}x"),
-        None => culprit.to_string(),
-    });
-    block("Culprit", &mut culprits);
+    block("Culprit", &mut finding.culprits.iter().map(Culprit::with_count));
     block("Evidence", &mut finding.evidence.iter().cloned());
     block("Do", &mut std::iter::once(finding.advice.clone()));
     text

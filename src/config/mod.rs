@@ -148,8 +148,8 @@ section! {
         #[serde(deserialize_with = "one_or_many")]
         log: Vec<Glob> = USUAL_LOGS.map(|glob| glob.parse().expect("a valid glob")).into(),
         console: Option<HostPort> = None,
-        /// Count SA requests through the kernel's tracepoint.
-        kernel_counting: bool = true,
+        /// Count SA requests through the kernel's tracepoint. Unset, wherever OpenSM lives.
+        kernel_counting: Option<bool> = None,
         /// Unset, this is an SM host once an SM has run on one of its ports.
         sm_host: Option<bool> = None,
     }
@@ -243,6 +243,10 @@ impl Config {
             consoles.push((only.map_or(DEFAULT_FABRIC, String::as_str), console));
         }
         consoles
+    }
+
+    pub fn runbook(&self, alert: impl std::fmt::Display) -> String {
+        format!("{}/{alert}.md", self.runbook_url.trim_end_matches('/'))
     }
 
     pub fn m_key(&self, fabric: &str) -> Key {

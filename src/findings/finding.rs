@@ -49,6 +49,10 @@ impl Culprit {
         Self { count: Some(count), ..self }
     }
 
+    pub fn with_count(&self) -> String {
+        self.count.map_or_else(|| self.to_string(), |count| format!("{self}, {count}x"))
+    }
+
     fn identities(&self) -> impl Iterator<Item = String> {
         let known = [
             self.name.clone(),
@@ -136,6 +140,11 @@ impl Finding {
 
     pub fn during(self, span: Option<(Moment, Moment)>, weight: u64) -> Self {
         Self { span, weight, ..self }
+    }
+
+    /// Such a finding differs from host to host; all others are the same whoever sees them.
+    pub fn is_about_this_host(&self) -> bool {
+        self.labels.contains_key("device") || self.name == Name::PortDown && self.labels.is_empty()
     }
 
     /// The most likely culprit, in one line for a page.

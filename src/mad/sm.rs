@@ -6,6 +6,7 @@ use super::{Destination, Field, Guid, Lid, Query, Request};
 
 const SM_INFO: u16 = 0x0020;
 const SA_CLASS_PORT_INFO: u16 = 0x0001;
+const SA_NODE_RECORD: u16 = 0x0011;
 const SA_SM_INFO_RECORD: u16 = 0x0018;
 
 // SMInfo. The SM_Key, which it also holds, is never read.
@@ -16,6 +17,9 @@ const STATE: Field = Field::new(164, 4);
 // SMInfoRecord.
 const RECORD_LID: Field = Field::new(0, 16);
 const RECORD_SM_INFO_BYTE: usize = 4;
+// NodeRecord, which also starts with the LID.
+const RECORD_PORT_GUID: Field = Field::new(192, 64);
+const SELECT_PORT_GUID: u64 = 1 << 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SmState {
@@ -88,6 +92,12 @@ impl Sa {
     pub fn class_port_info(self) -> Query<()> {
         let request = Request::sa(self.lid, self.service_level, SA_CLASS_PORT_INFO, 0);
         Query { request, decode: |_| () }
+    }
+
+    pub fn lid_of(self, port: Guid) -> Query<Lid> {
+        let request = Request::sa(self.lid, self.service_level, SA_NODE_RECORD, SELECT_PORT_GUID);
+        let request = request.with(RECORD_PORT_GUID, port.0);
+        Query { request, decode: |reply| Lid(reply.get(RECORD_LID) as u16) }
     }
 
     /// Every SM that the master knows, itself included.

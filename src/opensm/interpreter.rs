@@ -63,8 +63,8 @@ impl Interpreter {
         }
     }
 
-    /// No more records are coming for now.
-    pub fn pause(&mut self, sink: &mut impl FnMut(Event)) {
+    /// The log has ended.
+    pub fn finish(&mut self, sink: &mut impl FnMut(Event)) {
         for (_, errno) in self.unclassified_sends.drain(..) {
             sink(Event::SendFailure { class: None, attribute: None, errno });
         }

@@ -1,6 +1,7 @@
 //! What OpenSM says, in its log, console and settings. No I/O.
 
 mod code;
+pub mod console;
 pub mod counts;
 pub mod directory;
 mod event;
@@ -9,6 +10,7 @@ mod interpreter;
 mod message;
 mod record;
 mod scan;
+pub mod settings;
 mod splitter;
 mod stamp;
 mod sweep;

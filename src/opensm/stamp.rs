@@ -1,6 +1,6 @@
 //! OpenSM's stamps are local time with no year or zone, and may step back.
 
-use std::{collections::VecDeque, fmt};
+use std::{collections::VecDeque, fmt, time::Duration};
 
 use crate::moment::Moment;
 
@@ -53,6 +53,22 @@ impl Stamp {
 
     pub fn seconds_after(self, other: Self) -> i64 {
         self.micros_after(other) / SECOND
+    }
+
+    /// How long before `utc` this local time was, at least. The zone is not known, but every zone
+    /// is a whole number of quarter hours, 14 hours at most, from UTC.
+    pub fn before_utc(self, utc: Self) -> Duration {
+        const QUARTER: i64 = 900;
+        const WIDEST_ZONE: i64 = 14 * 3600;
+        /// A file's time is coarser than a stamp, and may come from a file server's clock.
+        const SLACK: i64 = 5;
+        let apart = utc.seconds_after(self);
+        let seconds = if apart.abs() <= WIDEST_ZONE + QUARTER {
+            (apart + SLACK).rem_euclid(QUARTER) - SLACK
+        } else {
+            apart.rem_euclid(YEAR / SECOND) - WIDEST_ZONE
+        };
+        Duration::from_secs(seconds.max(0) as u64)
     }
 
     /// Forward only, through the year's end if need be.

@@ -1,5 +1,6 @@
 //! One small module per thing that is read. All I/O towards the host and the fabric is here.
 
+pub mod console;
 pub mod discovery;
 pub mod fabric_counters;
 pub mod files;
@@ -11,6 +12,14 @@ pub mod tables;
 
 #[cfg(test)]
 mod discovery_tests;
+pub mod histogram;
+pub mod kernel;
+pub mod log_files;
+pub mod process;
+pub mod rdma_netlink;
+pub mod requesters;
+pub mod sm;
+pub mod tail;
 
 use std::borrow::Cow;
 

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     config::Config,
+    findings::link::LinkSample,
     mad::{
         DirectedRoute, Lid,
         counters::{Counter, Counters, PmaCapabilities},
@@ -24,7 +25,7 @@ use crate::{
 /// How often a target that has never answered is asked again. Each keyless SMP may raise a trap.
 pub const UNANSWERED_RETRY: Duration = Duration::from_hours(1);
 /// A driver that is still loading gets this many polls before it counts as never answering.
-const FIRST_TRIES: u32 = 3;
+pub const FIRST_TRIES: u32 = 3;
 
 #[derive(Clone, Debug)]
 pub struct PortReading {
@@ -32,12 +33,17 @@ pub struct PortReading {
     pub link: LinkStatus,
     pub counters: Counters,
     pub hw_counters: Vec<(String, u64)>,
-    pub counters_from_pma: bool,
+    pub smps_work: bool,
     /// Why sysfs had to stand in.
     pub fallback: Option<Trouble>,
 }
 
 impl PortReading {
+    pub fn sample(&self) -> LinkSample {
+        let LinkStatus { state, physical_state, rate, .. } = self.link;
+        LinkSample { state, physical_state, rate, counters: self.counters.clone() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.link.state.is_none() && self.counters.is_empty()
     }
@@ -142,7 +148,7 @@ impl PortReader {
         PortReading {
             identity,
             link,
-            counters_from_pma: from_pma.is_some(),
+            smps_work: asked.is_some_and(|asked| asked.is_ok()),
             counters: from_pma.unwrap_or_else(|| self.sysfs_counters()),
             hw_counters: if wanted { self.sysfs.hw_counters(&self.id) } else { Vec::new() },
             fallback,

@@ -63,6 +63,11 @@ impl LinkStatus {
         self.state == Some(PortState::ACTIVE)
     }
 
+    /// A link that is down reports a rate that means nothing.
+    pub fn rate_if_up(&self) -> Option<Rate> {
+        self.rate.filter(|_| self.is_up())
+    }
+
     /// The cable works, whether or not an SM has configured the port.
     pub fn is_up(&self) -> bool {
         self.state.is_some_and(|state| state.0 > PortState::DOWN.0)
@@ -99,7 +104,7 @@ impl Sysfs {
         ports
     }
 
-    fn ports_of(&self, device: &str) -> Vec<PortId> {
+    pub fn ports_of(&self, device: &str) -> Vec<PortId> {
         let numbers = names(&self.devices_directory().join(device).join("ports"));
         numbers.iter().filter_map(|it| Some(PortId::new(device, it.parse().ok()?))).collect()
     }

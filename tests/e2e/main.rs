@@ -4,7 +4,14 @@
 mod lab;
 
 mod audit;
+mod check;
 mod discovery;
 mod fabric_view;
 mod lab_checks;
+mod log_following;
+mod ports;
+mod sa_requests;
+mod serving;
+mod subnet_manager;
+mod support;
 mod trace;

@@ -29,7 +29,7 @@ pub use http::{free_port, http_client, http_get};
 pub use metrics::{Metrics, Series};
 pub use nix::sys::signal::Signal;
 pub use opensm::{OpenSm, OpenSmBuilder};
-pub use process::{Process, stdout_of, temp_dir};
+pub use process::{Process, read_text, stdout_of, temp_dir, write_file};
 pub use programs::{built, command};
 pub use prometheus::{Prometheus, PrometheusBuilder, promtool};
 pub use topology::{Node, Topology, back_to_back, fat_tree, torus};

@@ -62,6 +62,10 @@ impl LinkSample {
 }
 
 impl LinkHistory {
+    pub fn was_active(&self) -> bool {
+        self.was_active
+    }
+
     pub fn observe(&mut self, now: Moment, sample: LinkSample, thresholds: &Thresholds) {
         if self.latest.state.is_none() || self.latest.condition() != sample.condition() {
             self.since = now;

@@ -13,7 +13,7 @@ use crate::{
     moment::Moment,
     name_map::NameMap,
     opensm::{
-        Entry, Event, HeavySweep, Interpreter, Record, Timeline, counts::Counts,
+        Entry, Event, HeavySweep, Interpreter, Record, Splitter, Timeline, counts::Counts,
         directory::Directory,
     },
 };
@@ -89,9 +89,15 @@ impl LogWatch {
         &self.events
     }
 
-    /// No more records are coming for now.
-    pub fn pause(&mut self) {
-        self.interpreter.pause(&mut |event| self.counts.add(&event));
+    pub fn count_skipped(&mut self, splitter: &mut Splitter) {
+        let (unparsed, oversized) = splitter.take_skipped();
+        self.counts.unparsed_lines += unparsed;
+        self.counts.oversized += oversized;
+    }
+
+    /// The log has ended.
+    pub fn finish(&mut self) {
+        self.interpreter.finish(&mut |event| self.counts.add(&event));
     }
 
     pub fn findings(&mut self, now: Moment, around: &Surroundings<'_>) -> Vec<Finding> {

@@ -106,6 +106,11 @@ impl Load {
         self.samples.push_back(sample);
     }
 
+    pub fn recent_requests(&self) -> u64 {
+        let named = |sample: &Sample| sample.busiest.first().map_or(0, |(_, count)| *count);
+        self.samples.iter().fold(0, |sum, it| sum.saturating_add(it.total.max(named(it))))
+    }
+
     /// Requests per second in all, and of the ten busiest.
     pub fn rates(&self) -> Option<(f64, Vec<(Requester, f64)>)> {
         let merged = self.merged(Self::RATE_WINDOW)?;

@@ -23,6 +23,8 @@ impl LogMeter {
         let (guid, reported) = match event {
             Event::SaRequest { requester, .. } => (requester, None),
             Event::SaDropped { requester: Some((guid, count)), .. } => (guid, Some(*count)),
+            // The new OpenSM may log less.
+            Event::Started { .. } => return self.counts_requests = false,
             _ => return,
         };
         self.advance(at, thresholds);

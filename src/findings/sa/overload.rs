@@ -52,12 +52,11 @@ pub fn findings(
                 .citing([format!("{} requests", run.count)])
                 .during(Some((run.from, run.to)), run.count)
         };
-        if let Some(slow) =
-            readings.answer_time.filter(|time| *time > *thresholds.sa_flood.slow_answer)
-        {
+        let slow = *thresholds.sa_flood.slow_answer;
+        if readings.answer_time > Some(slow) {
             findings.push(describe(
                 Name::SaFlood,
-                &format!("{load} and takes {} to answer", spoken(slow)),
+                &format!("{load} and takes over {} to answer", spoken(slow)),
             ));
         }
         findings.push(describe(Name::SaBusy, &load));

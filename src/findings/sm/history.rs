@@ -70,11 +70,10 @@ pub struct SmHistory {
     pub master_changes: u64,
     /// The SMs that answered last time, the master among them.
     pub answering: Vec<KnownSm>,
-    /// Whether `answering` covers the whole subnet.
-    pub lists_all: bool,
     /// SMs that once answered and no longer do, and since when.
     pub missing: Vec<(KnownSm, Moment)>,
-    listed: Vec<KnownSm>,
+    /// The last full list, which may be empty.
+    pub listed: Vec<KnownSm>,
     pub sm_silent: Option<Streak>,
     pub sa_silent: Option<Streak>,
     pub(super) last_change: Option<(Moment, KnownSm)>,
@@ -105,6 +104,11 @@ impl SmHistory {
         if let Some(all) = probe.all {
             self.observe_all(now, all, expected_sms);
         }
+    }
+
+    /// An answer that never came took longer than any.
+    pub fn sa_answer_time(&self) -> Option<Duration> {
+        self.sa_up.map(|_| self.sa_response.unwrap_or(Duration::MAX))
     }
 
     /// While the link is down nothing can be said of the SM.
@@ -153,6 +157,6 @@ impl SmHistory {
         if !all.is_empty() {
             self.answering.clone_from(&all);
         }
-        (self.listed, self.lists_all) = (all, true);
+        self.listed = all;
     }
 }

@@ -1,0 +1,224 @@
+//! The threads that count SA requests and name the requesters.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::{Condition, Shared, Source, State, shared::Task};
+use crate::{
+    config::{DEFAULT_FABRIC, HostPort},
+    findings::sa::{Requester, Sample},
+    mad::{names::Attribute, sm::Sa},
+    moment::Moment,
+    opensm::console::ConsoleStatus,
+    port_id::PortId,
+    sources::{
+        Trouble,
+        console::{self, Visit},
+        histogram::Table,
+        kernel::{self, KernelCounter},
+        rdma_netlink, requesters,
+    },
+};
+
+/// LIDs are given out again and nodes renamed, though rarely.
+const NAME_LIFETIME: Duration = Duration::from_mins(10);
+const MOST_NAMES: usize = 1024;
+
+pub fn count_in_kernel(task: &mut Task) {
+    let shared = task.shared.clone();
+    let config = &shared.config;
+    let interval = config.poll.every(config.poll.requests);
+    let (mut counter, mut has_worked, mut since) = (None, false, shared.now());
+    loop {
+        let ports: Vec<_> = shared.state().ports.keys().cloned().collect();
+        let result = counter
+            .take()
+            .map_or_else(|| KernelCounter::start(&config.path.tracefs), Ok)
+            .and_then(|it| counter.insert(it).read(ports.iter().map(|port| port.number)));
+        let (from, to) = (std::mem::replace(&mut since, shared.now()), since);
+        let condition = match result {
+            Ok(tables) => {
+                has_worked = true;
+                publish_tables(&shared, &tables, from, to);
+                Condition::Active
+            }
+            Err(trouble) => {
+                counter = None;
+                shared.state().sas.values_mut().for_each(|sa| sa.kernel = None);
+                let expected = has_worked || config.opensm.kernel_counting == Some(true);
+                let remedy = format!(
+                    "{} SA requests can also be counted by --opensm.console, or from debug logging.",
+                    trouble.remedy
+                );
+                let trouble = Trouble::new(trouble.what, remedy);
+                if expected { Condition::Failed(trouble) } else { Condition::Absent(trouble) }
+            }
+        };
+        task.report(condition, interval);
+        if !task.sleep(interval) {
+            return kernel::remove_instance(&config.path.tracefs);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Counted {
+    by_attribute: HashMap<Option<Attribute>, u64>,
+    by_requester: HashMap<Requester, u64>,
+}
+
+fn publish_tables(shared: &Shared, tables: &[(u8, Table)], from: Moment, to: Moment) {
+    let has_rows = tables.iter().any(|(_, table)| !table.rows.is_empty());
+    let devices =
+        if has_rows { rdma_netlink::device_names().unwrap_or_default() } else { HashMap::new() };
+    let mut state = shared.state();
+    // Only a port that runs an SM gets requests. If none says that it does, any may.
+    let is_sm_host = state.is_sm_host();
+    let serving = state.ports.iter().filter(|(_, port)| port.has_run_an_sm || !is_sm_host);
+    let serving: Vec<_> = serving.map(|(id, port)| (id.number, port.fabric.clone())).collect();
+    let mut fabrics: HashMap<String, Counted> =
+        serving.iter().map(|(_, it)| (it.clone(), Counted::default())).collect();
+    for (number, table) in tables {
+        let likely = serving.iter().find(|it| it.0 == *number).map_or(DEFAULT_FABRIC, |it| &it.1);
+        for (row, count) in &table.rows {
+            let via = devices.get(&row.device).map(|device| PortId::new(device, *number));
+            if via.as_ref().is_some_and(|port| !shared.config.ports.wants(port)) {
+                continue;
+            }
+            let fabric = via.as_ref().map_or(likely, |port| shared.config.fabric_of_port(port));
+            let counted = fabrics.entry(fabric.into()).or_default();
+            *counted.by_attribute.entry(Some(row.attribute)).or_default() += count;
+            *counted.by_requester.entry(Requester::Lid { lid: row.lid, via }).or_default() += count;
+        }
+        if table.dropped > 0 {
+            *fabrics.entry(likely.into()).or_default().by_attribute.entry(None).or_default() +=
+                table.dropped;
+        }
+    }
+    for (fabric, counted) in fabrics {
+        let sample =
+            Sample::new(from, to, counted.by_attribute.values().sum(), counted.by_requester);
+        let sa = state.sas.entry(fabric.clone()).or_default();
+        sa.kernel.get_or_insert_default().push(sample, &shared.config.thresholds);
+        for (attribute, count) in counted.by_attribute {
+            state.count_requests(&fabric, Source::Kernel, attribute, count);
+        }
+    }
+}
+
+pub fn visit_console(task: &mut Task, fabric: &str, address: &HostPort) {
+    let shared = task.shared.clone();
+    let interval = shared.config.poll.every(shared.config.poll.requests);
+    let mut last: Option<(Moment, ConsoleStatus)> = None;
+    let forget = |state: &mut State| {
+        state.consoles.remove(fabric);
+        state.sas.entry(fabric.into()).or_default().console = None;
+    };
+    loop {
+        let visit = console::visit(address, |slow| {
+            task.report(Condition::Limited(slow), interval);
+            task.sleep(Duration::ZERO)
+        });
+        let condition = match visit {
+            Ok(Visit::Status(status)) => {
+                let earlier = last.replace((shared.now(), status.clone()));
+                publish_status(&shared, fabric, status, earlier);
+                Condition::Active
+            }
+            Ok(Visit::Busy) => {
+                forget(&mut shared.state());
+                Condition::Limited(Trouble::new(
+                    "someone else has the console",
+                    "Counting resumes when they leave.",
+                ))
+            }
+            Err(trouble) => {
+                forget(&mut shared.state());
+                Condition::Failed(trouble)
+            }
+        };
+        task.report(condition, interval);
+        if !task.sleep(interval) {
+            return;
+        }
+    }
+}
+
+fn publish_status(
+    shared: &Shared,
+    fabric: &str,
+    status: ConsoleStatus,
+    earlier: Option<(Moment, ConsoleStatus)>,
+) {
+    let mut state = shared.state();
+    let sa = state.sas.entry(fabric.into()).or_default();
+    // If a better or a worse source counted last, it has counted part of this stretch too.
+    let counted_by_another = sa.counted_by.is_some_and(|source| source != Source::Console);
+    let load = sa.console.get_or_insert_default();
+    let mut count = 0;
+    if let Some((from, earlier)) = earlier {
+        count = status.requests_since(&earlier);
+        load.push(
+            Sample::new(from, shared.now(), count, HashMap::new()),
+            &shared.config.thresholds,
+        );
+    }
+    state.count_requests(fabric, Source::Console, None, if counted_by_another { 0 } else { count });
+    state.consoles.insert(fabric.into(), status);
+}
+
+pub fn name_requesters(task: &mut Task) {
+    let shared = task.shared.clone();
+    let interval = shared.config.poll.every(shared.config.poll.requests);
+    loop {
+        let fabrics: Vec<_> = shared.state().sas.keys().cloned().collect();
+        for fabric in fabrics {
+            let unnamed = unnamed(&shared.state(), &fabric, shared.now());
+            unnamed.into_iter().for_each(|requester| name(&shared, &fabric, requester));
+        }
+        task.mark_tried();
+        if !task.sleep(interval) {
+            return;
+        }
+    }
+}
+
+fn unnamed(state: &State, fabric: &str, now: Moment) -> Vec<Requester> {
+    let top = state.requesters(fabric).and_then(|load| load.rates()).map(|(_, top)| top);
+    let is_fresh = |requester: &Requester| match state.sas[fabric].identities.get(requester) {
+        Some((Some(_), asked)) => now - *asked < NAME_LIFETIME,
+        Some((None, asked)) => now - *asked < NAME_LIFETIME / 20,
+        None => false,
+    };
+    // On a quiet fabric the top ten are ever new nodes that asked once. They are not worth a MAD.
+    let busy = top.into_iter().flatten().filter(|(_, rate)| *rate >= 1.0);
+    busy.map(|(requester, _)| requester).filter(|requester| !is_fresh(requester)).collect()
+}
+
+fn name(shared: &Shared, fabric: &str, requester: Requester) {
+    let state = shared.state();
+    let came_by = |id: &PortId| match &requester {
+        Requester::Lid { via: Some(via), .. } => via == id,
+        _ => true,
+    };
+    let ports = state
+        .ports
+        .iter()
+        .filter(|(id, port)| port.fabric == fabric && port.reading.link.is_active() && came_by(id));
+    let port = ports.min_by_key(|(_, port)| !port.has_run_an_sm).map(|(_, port)| port);
+    // Where SMPs get no answer, each one to a new requester may raise a trap.
+    let keyless =
+        state.sms.values().any(|view| view.fabric == fabric && view.history.sm_up.is_none());
+    let way =
+        port.filter(|_| !keyless).and_then(|port| Some((port.umad.clone()?, port.reading.link)));
+    drop(state);
+    let Some((umad, link)) = way else { return };
+    let sa = Sa { lid: link.sm_lid, service_level: link.sm_service_level };
+    let identity = requesters::identify(&requester, &umad, sa, &shared.names);
+    let mut state = shared.state();
+    let identities = &mut state.sas.entry(fabric.into()).or_default().identities;
+    if identities.len() >= MOST_NAMES {
+        identities.clear();
+    }
+    let known = identities.remove(&requester).and_then(|(known, _)| known);
+    identities.insert(requester, (identity.or(known), shared.now()));
+}

@@ -1,0 +1,53 @@
+//! `ibvigil` with no command.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    agent::{self, Shared},
+    config::Config,
+    export::{alertmanager, http},
+    sources::files,
+};
+
+/// How long a thread in the middle of a read gets to finish.
+const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);
+
+pub fn run(config: Config) -> anyhow::Result<ExitCode> {
+    let names = files::load_name_map(config.node_name_map.as_ref())?;
+    let shared = Shared::new(config, names);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // There is nothing to reload, and a log rotation that sends it must not end the agent.
+        let _ignored = signal(SignalKind::hangup())?;
+        let address = &shared.config.web.listen_address;
+        let listener =
+            http::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        agent::start(&shared);
+        alertmanager::start(&shared).inspect_err(|_| shared.stop(PATIENCE_AT_EXIT))?;
+        tracing::info!(
+            "ibvigil {} listening on {}",
+            env!("CARGO_PKG_VERSION"),
+            listener.local_addr()?
+        );
+        if let Some(interval) = shared.config.poll.interval {
+            tracing::warn!(
+                "polling every source each {interval}: this is meant for labs, not for a cluster"
+            );
+        }
+        tokio::select! {
+            _ = http::serve(listener, shared.clone()) => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        anyhow::Ok(())
+    })?;
+    shared.stop(PATIENCE_AT_EXIT);
+    // Descriptors end with the process; closing them first would race with late replies.
+    std::mem::forget(shared);
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,194 @@
+//! Asking the SM and its SA through one port, as seldom as will do: 10,000 nodes do the same.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::{Duration, Instant},
+};
+
+use super::{
+    Trouble,
+    port::{FIRST_TRIES, UNANSWERED_RETRY, smp_trouble},
+    sysfs::LinkStatus,
+};
+use crate::{
+    config::{Config, Poll},
+    findings::sm::{KnownSm, Probe, SmHistory},
+    mad::{
+        Guid, Lid, ReplyError,
+        sm::{Sa, SmInfo},
+    },
+    moment::Moment,
+    name_map::NameMap,
+    umad::{self, Pace, Umad},
+};
+
+/// No retry: a struggling SA would do the work twice.
+pub const SA_PACE: Pace = Pace { window: 1, timeout: Duration::from_secs(3), retries: 0 };
+const SM_PACE: Pace = Pace { window: 2, timeout: Duration::from_secs(1), retries: 1 };
+const MOST_INTERVALS: u32 = 4;
+const MOST_SMS: usize = 16;
+
+/// When the next questions are due.
+#[derive(Debug, Default)]
+pub struct Schedule {
+    sm_lid: Lid,
+    next_probe: Option<Instant>,
+    next_sm_info: Option<Instant>,
+    next_listing: Option<Instant>,
+    /// How many intervals the last wait was.
+    intervals: u32,
+    /// SMInfo queries to this LID, while none has ever been answered.
+    unanswered: u32,
+}
+
+fn is_due(at: Option<Instant>) -> bool {
+    at.is_none_or(|at| at <= Instant::now())
+}
+
+/// Spread, so that nodes that booted together do not ask together.
+fn after(wait: Duration) -> Option<Instant> {
+    Some(Instant::now() + wait.mul_f64(0.8 + 0.2 * fastrand::f64()))
+}
+
+impl Schedule {
+    /// A new SM LID is looked into at once.
+    pub fn due_in(&self, link: &LinkStatus) -> Duration {
+        let next = self.next_probe.filter(|_| link.sm_lid == self.sm_lid);
+        next.map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now()))
+    }
+
+    fn plan(&mut self, interval: Duration, struggling: bool, confirm_in: Option<Duration>) {
+        self.intervals = if struggling { (2 * self.intervals).clamp(2, MOST_INTERVALS) } else { 1 };
+        self.next_probe = after(interval * self.intervals);
+        // Backing off must not put off the probe that decides whether the SM is down.
+        if let Some(confirm_in) = confirm_in.filter(|wait| !wait.is_zero()) {
+            self.next_probe =
+                self.next_probe.min(Some(Instant::now() + confirm_in.max(interval / 4)));
+        }
+    }
+}
+
+/// One port's questions, and the names that it has learnt.
+#[derive(Debug, Default)]
+pub struct Prober {
+    pub schedule: Schedule,
+    names: HashMap<Guid, Option<String>>,
+}
+
+pub struct Round<'a> {
+    pub now: Moment,
+    pub umad: &'a Umad,
+    pub link: &'a LinkStatus,
+    pub history: &'a SmHistory,
+    pub on_sm_host: bool,
+    pub config: &'a Config,
+    pub names: &'a NameMap,
+}
+
+impl Prober {
+    /// Returns what was learnt, and why that is less than it could be.
+    pub fn probe(&mut self, round: &Round<'_>) -> (Probe, Option<Trouble>) {
+        let Round { umad, link, history, .. } = *round;
+        let (poll, schedule) = (&round.config.poll, &mut self.schedule);
+        if std::mem::replace(&mut schedule.sm_lid, link.sm_lid) != link.sm_lid {
+            (schedule.next_sm_info, schedule.unanswered) = (None, 0);
+        }
+        let sa = Sa { lid: link.sm_lid, service_level: link.sm_service_level };
+        let mut trouble = None;
+        let sa_answer = match umad.get_timed(sa.class_port_info(), SA_PACE) {
+            Ok(answer) => Some(Some(answer.elapsed)),
+            Err(error) if error.is_local() => None,
+            // A refusal is an answer, though one with no time.
+            Err(umad::Error::Reply(ReplyError::Status(_))) => Some(Some(Duration::ZERO)),
+            Err(_) => Some(None),
+        };
+        let sa_answered = matches!(sa_answer, Some(Some(_)));
+        if sa_answered && history.sa_up != Some(true) {
+            (schedule.next_sm_info, schedule.unanswered) =
+                (None, schedule.unanswered.min(FIRST_TRIES - 1));
+        }
+        let has_answered = history.sm_up.is_some();
+        let sa_failed =
+            sa_answer == Some(None) && (history.sa_up.is_some() || history.master_is_new);
+        let unsettled = has_answered && (sa_failed || history.sm_up == Some(false));
+        let mut probe = Probe { sa: sa_answer, ..Probe::default() };
+        if unsettled || is_due(schedule.next_sm_info) {
+            let answer = umad.get_timed(SmInfo::query(link.sm_lid), SM_PACE);
+            schedule.unanswered =
+                if answer.is_ok() || has_answered { 0 } else { schedule.unanswered + 1 };
+            schedule.next_sm_info = match schedule.unanswered {
+                0 if round.on_sm_host => None,
+                0 => after(poll.every(poll.sm_info)),
+                FIRST_TRIES.. => after(UNANSWERED_RETRY),
+                _ => None,
+            };
+            match answer {
+                Ok(answer) => {
+                    probe.sm =
+                        Some(Some((self.known(round, link.sm_lid, answer.value), answer.elapsed)))
+                }
+                Err(error) if error.is_local() => trouble = Some(smp_trouble(error)),
+                Err(_) => probe.sm = Some(None),
+            }
+        }
+        let master = probe.sm.clone().flatten();
+        if round.on_sm_host && (has_answered || master.is_some()) {
+            probe.all =
+                Some(self.list(round, sa_answered.then_some(sa), master.clone().map(|it| it.0)));
+        }
+        let slowest = sa_answer.flatten().max(master.as_ref().map(|it| it.1));
+        let struggling =
+            !sa_answered || slowest > Some(*round.config.thresholds.sa_flood.slow_answer);
+        let silent = history.sm_silent.map_or(Duration::ZERO, |streak| round.now - streak.since);
+        let confirm_in = (has_answered && !sa_answered && probe.sm == Some(None))
+            .then(|| round.config.thresholds.sm_down.duration.saturating_sub(silent));
+        self.schedule.plan(probe_interval(poll, round.on_sm_host), struggling, confirm_in);
+        let unknown =
+            (!has_answered && master.is_none()).then(|| never_answered(link.sm_lid, sa_answered));
+        (probe, trouble.or(unknown))
+    }
+
+    /// The SA's table only suggests where to ask: it keeps dead standbys, and stale states.
+    fn list(&mut self, round: &Round<'_>, sa: Option<Sa>, master: Option<KnownSm>) -> Vec<KnownSm> {
+        let mut lids: BTreeSet<Lid> = round.history.listed.iter().map(|sm| sm.lid).collect();
+        if is_due(self.schedule.next_listing) {
+            self.schedule.next_listing = after(round.config.poll.every(round.config.poll.sa));
+            let table = sa.and_then(|sa| round.umad.get(sa.known_sms(), SA_PACE).ok());
+            lids.extend(table.into_iter().flatten().map(|(lid, _)| lid));
+            lids.extend(round.history.missing.iter().map(|(sm, _)| sm.lid));
+        }
+        lids.extend(round.link.capabilities.is_sm().then_some(round.link.lid));
+        lids.retain(|lid| lid.is_unicast() && *lid != round.link.sm_lid);
+        let queries: Vec<_> = lids.iter().take(MOST_SMS).map(|lid| SmInfo::query(*lid)).collect();
+        let answers = lids.into_iter().zip(round.umad.get_all(&queries, SM_PACE));
+        let others = answers.filter_map(|(lid, info)| Some(self.known(round, lid, info.ok()?)));
+        let mut all: Vec<_> = master.into_iter().chain(others).collect();
+        all.sort_by_key(|sm| sm.info.guid);
+        all.dedup_by_key(|sm| sm.info.guid);
+        all
+    }
+
+    fn known(&mut self, round: &Round<'_>, lid: Lid, info: SmInfo) -> KnownSm {
+        if self.names.len() > 4 * MOST_SMS {
+            self.names.clear();
+        }
+        let name = self.names.entry(info.guid).or_insert_with(|| {
+            let mapped = round.names.get(info.guid).map(String::from);
+            mapped.or_else(|| super::requesters::ask(round.umad, lid, round.names)?.name)
+        });
+        KnownSm { lid, info, name: name.clone() }
+    }
+}
+
+fn probe_interval(poll: &Poll, on_sm_host: bool) -> Duration {
+    poll.every(if on_sm_host { poll.sm_host } else { poll.sa })
+}
+
+fn never_answered(sm_lid: Lid, sa_answers: bool) -> Trouble {
+    let remedy = if sa_answers {
+        "The SA answers, so an M_Key likely protects reads: set fabrics.<name>.m_key."
+    } else {
+        "Run sminfo. Either no SM runs, or an M_Key protects reads: then set fabrics.<name>.m_key."
+    };
+    Trouble::new(format!("the SM at LID {sm_lid} has never answered SMInfo"), remedy)
+}

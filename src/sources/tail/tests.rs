@@ -1,0 +1,170 @@
+//! The tailer against a model: a writer that numbers its lines, and logrotate's ways.
+
+use std::{fs::OpenOptions, io::Write};
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+
+#[derive(Default)]
+struct Lines(Vec<String>);
+
+impl Sink for Lines {
+    type Stream = String;
+
+    fn open(&mut self) -> String {
+        String::new()
+    }
+
+    fn write(&mut self, partial: &mut String, bytes: &[u8]) {
+        *partial += str::from_utf8(bytes).unwrap();
+        while let Some((line, rest)) = partial.split_once('\n') {
+            self.0.push(line.into());
+            *partial = rest.into();
+        }
+    }
+
+    fn close(&mut self, partial: String) {
+        assert_eq!(partial, "");
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Write(usize),
+    WriteHalf,
+    Poll,
+    Rename,
+    Delete,
+    Reopen,
+    CopyTruncate,
+    Truncate,
+}
+
+struct World {
+    directory: tempfile::TempDir,
+    path: PathBuf,
+    appends: bool,
+    writer: File,
+    unwritten: String,
+    lines: usize,
+    rotations: usize,
+    unseen_rotation: bool,
+    detached: bool,
+    tail: Tail<Lines>,
+    read: Lines,
+}
+
+fn create(path: &Path, appends: bool) -> File {
+    OpenOptions::new().create(true).truncate(false).write(true).append(appends).open(path).unwrap()
+}
+
+impl World {
+    fn new(appends: bool) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("opensm.log");
+        let (writer, tail) = (create(&path, appends), Tail::new(&path));
+        let (unwritten, read) = Default::default();
+        let mut world = Self {
+            directory,
+            path,
+            appends,
+            writer,
+            unwritten,
+            lines: 0,
+            rotations: 0,
+            unseen_rotation: false,
+            detached: false,
+            tail,
+            read,
+        };
+        world.take(&Step::Poll);
+        world
+    }
+
+    fn write(&mut self, lines: usize, hold_back: usize) {
+        for _ in 0..lines {
+            self.unwritten += &format!("line {:05}\n", self.lines);
+            self.lines += 1;
+        }
+        let rest = self.unwritten.split_off(self.unwritten.len() - hold_back);
+        self.writer.write_all(std::mem::replace(&mut self.unwritten, rest).as_bytes()).unwrap();
+    }
+
+    /// The tailer is promised one look between two rotations.
+    fn rotated(&mut self) -> PathBuf {
+        if self.unseen_rotation {
+            self.take(&Step::Poll);
+        }
+        self.unseen_rotation = true;
+        self.rotations += 1;
+        self.directory.path().join(format!("opensm.log.{}", self.rotations))
+    }
+
+    fn take(&mut self, step: &Step) {
+        match step {
+            Step::Write(lines) => self.write(*lines, 0),
+            Step::WriteHalf => self.write(1, 4),
+            Step::Poll => {
+                while self.tail.step(&mut self.read).unwrap_or(false) {}
+                self.unseen_rotation = false;
+            }
+            Step::Reopen if self.detached => {
+                self.write(0, 0);
+                self.writer = create(&self.path, self.appends);
+                (self.detached, self.unseen_rotation) = (false, true);
+            }
+            _ if self.detached => {}
+            Step::Reopen => {}
+            Step::Rename | Step::Delete => {
+                let rotated = self.rotated();
+                fs::rename(&self.path, &rotated).unwrap();
+                if matches!(step, Step::Delete) {
+                    fs::remove_file(rotated).unwrap();
+                }
+                self.detached = true;
+            }
+            Step::CopyTruncate => {
+                let rotated = self.rotated();
+                // File times move in ticks, and tell a new copy from an old one.
+                std::thread::sleep(Duration::from_millis(11));
+                fs::copy(&self.path, rotated).unwrap();
+                self.writer.set_len(0).unwrap();
+            }
+            // What is truncated unread, with no copy, nobody can read.
+            Step::Truncate => {
+                self.take(&Step::Poll);
+                self.rotated();
+                self.writer.set_len(0).unwrap();
+            }
+        }
+    }
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let rotations = vec![Step::Rename, Step::Delete, Step::CopyTruncate, Step::Truncate];
+    let others = vec![Step::WriteHalf, Step::Poll, Step::Reopen];
+    let step = prop_oneof![
+        3 => (1..400_usize).prop_map(Step::Write),
+        3 => prop::sample::select(others),
+        2 => prop::sample::select(rotations),
+    ];
+    prop::collection::vec(step, 1..30)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 120,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn every_line_is_read_once_and_in_order(steps in steps(), appends: bool) {
+        let mut world = World::new(appends);
+        steps.iter().chain(&[Step::Write(0), Step::Poll]).for_each(|step| world.take(step));
+        let written: Vec<_> = (0..world.lines).map(|line| format!("line {line:05}")).collect();
+        prop_assert!(world.read.0 == written, "read {} of {}", world.read.0.len(), written.len());
+    }
+}

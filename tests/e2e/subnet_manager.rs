@@ -1,0 +1,124 @@
+use std::time::Duration;
+
+use crate::{lab::*, support::*};
+
+/// The GUID, LID and priority of the master, by `sminfo`.
+fn sminfo(fabric: &Fabric) -> [String; 3] {
+    let line = fabric.run("node0009", "sminfo", &[]);
+    assert!(line.contains("SMINFO_MASTER"), "{line}");
+    let after =
+        |label| line.split_once(label).unwrap().1.split([' ', ',']).next().unwrap().to_owned();
+    [format!("0x{:0>16}", after("guid 0x")), after("sm lid "), after("priority ")]
+}
+
+fn assert_master_is_sminfos(agent: &Agent, fabric: &Fabric) {
+    let [guid, lid, priority] = sminfo(fabric);
+    let labels = [("state", "master"), ("guid", &guid), ("lid", &lid), ("priority", &priority)];
+    wait_for_sum(agent, "infiniband_sm_info", &labels, 1.0);
+    wait_for_sum(agent, "infiniband_sa_up", &[], 1.0);
+    assert_eq!(agent.metrics().sum("infiniband_sm_info", &[("state", "master")]), 1.0);
+}
+
+#[test]
+fn the_master_equals_sminfos_before_and_after_a_failover() {
+    let fabric = Fabric::default();
+    let first = OpenSm::on(&fabric, "node0000").priority(9).start();
+    let second = OpenSm::on(&fabric, "node0015")
+        .priority(3)
+        .config("sminfo_polling_timeout 300")
+        .start_standby();
+    let compute = Agent::on(&fabric, "node0005").eager();
+    let on_standby =
+        Agent::beside(&second).config("thresholds.sm_no_standby.duration = '1s'").eager();
+    for agent in [&compute, &on_standby] {
+        assert_master_is_sminfos(agent, &fabric);
+    }
+    let standby = [("state", "standby"), ("priority", "3"), ("name", "node0015 mlx5_0")];
+    wait_for_sum(&on_standby, "infiniband_sm_info", &standby, 1.0);
+    assert_eq!(compute.metrics().series("infiniband_sm_info").len(), 1);
+    assert_eq!(on_standby.metrics().value("opensm_state", &[("state", "standby")]), Some(1.0));
+
+    first.kill();
+    second.wait_until_up();
+    for agent in [&compute, &on_standby] {
+        assert_master_is_sminfos(agent, &fabric);
+        assert_eq!(agent.metrics().value("infiniband_sm_master_changes_total", &[]), Some(1.0));
+        assert_eq!(
+            agent.finding("IBSmFailover").unwrap()["culprits"][0]["name"],
+            "node0000 mlx5_0"
+        );
+    }
+    let lost = wait_for("IBSmNoStandby", PATIENCE, || on_standby.finding("IBSmNoStandby"));
+    assert_eq!(lost["culprits"][0]["name"], "node0000 mlx5_0");
+    assert_promtool_accepts(&on_standby);
+}
+
+#[test]
+fn an_sm_host_lists_a_standby_that_starts_later() {
+    let fabric = Fabric::default();
+    let master = OpenSm::on(&fabric, "node0000").priority(9).start();
+    let agent = Agent::beside(&master).eager();
+    let _standby = OpenSm::on(&fabric, "node0015").start_standby();
+    wait_for_sum(
+        &agent,
+        "infiniband_sm_info",
+        &[("state", "standby"), ("name", "node0015 mlx5_0")],
+        1.0,
+    );
+}
+
+#[test]
+fn two_fabrics_stay_apart_and_an_sm_in_a_switch_needs_no_log() {
+    let (compute, storage) = (Fabric::default(), Fabric::default());
+    let _in_switch = OpenSm::on(&compute, "spine01").start();
+    let mut on_host = OpenSm::on(&storage, "node0000").start();
+    let watch = |fabric, name| {
+        let config = format!(
+            "fabrics.{name}.ports = ['ibsim0']\n[thresholds]\nsm_down.duration = '1s'\nclear_after = '1s'"
+        );
+        Agent::on(fabric, "node0005").config(&config).eager()
+    };
+    let (of_compute, of_storage) = (watch(&compute, "compute"), watch(&storage, "storage"));
+    assert_master_is_sminfos(&of_compute, &compute);
+    on_host.kill();
+    let down = wait_for("IBSmDown", PATIENCE, || of_storage.finding("IBSmDown"));
+    assert_eq!(
+        (&down["fabric"], &down["culprits"][0]["name"]),
+        (&"storage".into(), &"node0000 mlx5_0".into())
+    );
+    assert_eq!(of_storage.metrics().value("infiniband_sm_up", &[("fabric", "storage")]), Some(0.0));
+    assert_eq!(of_compute.metrics().value("infiniband_sm_up", &[("fabric", "compute")]), Some(1.0));
+    on_host.restart();
+    wait_until("the finding to end", PATIENCE, || of_storage.findings().is_empty());
+}
+
+#[test]
+fn an_sm_that_has_never_answered_is_unknown_and_soon_left_alone() {
+    let fabric = Fabric::default();
+    let _opensm = OpenSm::on(&fabric, "node0000").start();
+    // As an M_Key would: SMInfo gets no reply, and the SA does.
+    fabric.console("Error \"node0000\" 100 32");
+    let agent = Agent::on(&fabric, "node0005").config("thresholds.sm_down.duration = '1s'").eager();
+    wait_for_sum(&agent, "infiniband_sa_up", &[], 1.0);
+    assert!(agent.stderr().contains("M_Key"), "{}", agent.stderr());
+    std::thread::sleep(Duration::from_secs(8));
+    fabric.console("Error \"node0000\" 0");
+    std::thread::sleep(Duration::from_secs(2));
+    assert_eq!(agent.metrics().value("infiniband_sm_up", &[]), None);
+    assert_eq!(agent.findings(), [] as [serde_json::Value; 0]);
+}
+
+#[test]
+fn at_the_default_pace_scrapes_cost_the_sm_nothing() {
+    let fabric = Fabric::default();
+    let opensm = OpenSm::on(&fabric, "node0000").console().start();
+    let before = opensm.status_number("SA MADs rcvd");
+    let agent = Agent::on(&fabric, "node0005").start();
+    agent.wait_until_ready();
+    for _ in 0..50 {
+        assert_eq!(agent.metrics().value("infiniband_sm_up", &[]), Some(1.0));
+    }
+    assert_eq!(opensm.status_number("SA MADs rcvd") - before, 1);
+    fabric.stop();
+    assert_eq!(agent.get("/healthz").0, 200);
+}
