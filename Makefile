@@ -6,7 +6,7 @@ SCRIPTS = .ci/run $(shell find . -name target -prune -o -name .git -prune -o -na
 .PHONY: test lint
 
 test:
-	tests/lab/unpack.sh fabric monitoring vm browser
+	tests/lab/unpack.sh fabric monitoring vm browser curl
 	cargo test --locked
 
 lint:

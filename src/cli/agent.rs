@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     agent::{self, Shared},
     config::Config,
-    export::{alertmanager, http},
+    export::{access::Access, alertmanager, http, systemd},
     sources::files,
 };
 
@@ -17,6 +17,7 @@ const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);
 
 pub fn run(config: Config) -> anyhow::Result<ExitCode> {
     let names = files::load_name_map(config.node_name_map.as_ref())?;
+    let access = Access::load(&config.web)?;
     let shared = Shared::new(config, names);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
@@ -30,9 +31,10 @@ pub fn run(config: Config) -> anyhow::Result<ExitCode> {
         agent::start(&shared);
         alertmanager::start(&shared).inspect_err(|_| shared.stop(PATIENCE_AT_EXIT))?;
         tracing::info!(
-            "ibvigil {} listening on {}",
+            "ibvigil {} listening on {} ({})",
             env!("CARGO_PKG_VERSION"),
-            listener.local_addr()?
+            listener.local_addr()?,
+            access.protocol()
         );
         if let Some(interval) = shared.config.poll.interval {
             tracing::warn!(
@@ -40,12 +42,15 @@ pub fn run(config: Config) -> anyhow::Result<ExitCode> {
             );
         }
         tokio::select! {
-            _ = http::serve(listener, shared.clone()) => {}
+            _ = http::serve(listener, access, shared.clone()) => {}
+            _ = systemd::keep_informed(&shared) => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
         anyhow::Ok(())
     })?;
+    // Dropping it would wait for a password's check, or for a file system that hangs.
+    runtime.shutdown_background();
     shared.stop(PATIENCE_AT_EXIT);
     // Descriptors end with the process; closing them first would race with late replies.
     std::mem::forget(shared);

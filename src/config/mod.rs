@@ -19,12 +19,14 @@ macro_rules! section {
 }
 
 pub mod thresholds;
+mod users;
 mod values;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 pub use thresholds::Thresholds;
+pub use users::Users;
 use values::one_or_many;
 pub use values::{Glob, HostPort, ListenAddress, Period, PortPattern, Url};
 
@@ -63,6 +65,12 @@ section! {
     Web {
         #[serde(alias = "listen-address")]
         listen_address: ListenAddress = ListenAddress::Everywhere { port: 10073 },
+        cert_file: Option<PathBuf> = None,
+        key_file: Option<PathBuf> = None,
+        /// Clients must show a certificate that one of these authorities has signed.
+        client_ca_file: Option<PathBuf> = None,
+        #[serde(deserialize_with = "users::deserialize")]
+        users: Users = Users::new(),
     }
 }
 
@@ -287,6 +295,8 @@ mod tests {
             "[fabrics.a]\nm_key = \"0x5ec2e7zz\"",
             "[fabrics.a]\nm_key = 0x5ec2e7",
             "[fabrics.a]\nm_key = \"0x5ec2e7",
+            "[web]\nusers = \"me:5ec2e7\"",
+            "[web]\nusers.me = \"5ec2e7\"",
             "[alertmanager]\nurl = \"htp://u:5ec2e7@host\"",
         ] {
             let refusal = refusal(file);

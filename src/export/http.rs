@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     convert::Infallible,
     io,
-    net::{Ipv4Addr, Ipv6Addr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -15,11 +15,15 @@ use std::{
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     task::AbortHandle,
 };
 
-use super::routes::Routes;
+use super::{
+    access::{Access, Peer},
+    routes::{self, Routes},
+};
 use crate::{agent::Shared, config::ListenAddress};
 
 /// Past this the oldest is dropped, so that idle clients cannot lock a scraper out.
@@ -27,6 +31,7 @@ const MOST_CONNECTIONS: usize = 512;
 const LONGEST_REQUEST_HEAD: usize = 16 << 10;
 /// Also how long an idle connection is kept: longer than the usual scrape intervals.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(75);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 static REFUSED: AtomicU64 = AtomicU64::new(0);
 
@@ -46,12 +51,12 @@ pub async fn bind(address: &ListenAddress) -> io::Result<TcpListener> {
     }
 }
 
-pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Infallible {
-    let routes = Arc::new(Routes::new(shared));
+pub async fn serve(listener: TcpListener, access: Access, shared: Arc<Shared>) -> Infallible {
+    let server = Arc::new(Server { access, routes: Routes::new(shared) });
     let mut connections: VecDeque<AbortHandle> = VecDeque::new();
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, from) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 connections.pop_front().inspect(AbortHandle::abort);
@@ -64,20 +69,52 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Infallible {
             connections.pop_front().inspect(AbortHandle::abort);
             REFUSED.fetch_add(1, Relaxed);
         }
-        connections.push_back(tokio::spawn(converse(stream, routes.clone())).abort_handle());
+        connections.push_back(tokio::spawn(server.clone().greet(stream, from.ip())).abort_handle());
     }
 }
 
-async fn converse(stream: TcpStream, routes: Arc<Routes>) {
-    let _ = stream.set_nodelay(true);
-    let service =
-        service_fn(|request| std::future::ready(Ok::<_, Infallible>(routes.respond(&request))));
-    let mut server = http1::Builder::new();
-    server
-        .timer(TokioTimer::new())
-        .header_read_timeout(REQUEST_TIMEOUT)
-        .max_buf_size(LONGEST_REQUEST_HEAD);
-    if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await {
-        REFUSED.fetch_add((error.is_parse() || error.is_timeout()).into(), Relaxed);
+struct Server {
+    access: Access,
+    routes: Routes,
+}
+
+impl Server {
+    async fn greet(self: Arc<Self>, stream: TcpStream, address: IpAddr) {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = &self.access.tls else {
+            return self.converse(stream, Peer { address, has_certificate: false }).await;
+        };
+        let handshake =
+            tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.acceptor().await.accept(stream));
+        match handshake.await.unwrap_or_else(|late| Err(late.into())) {
+            Ok(stream) => {
+                let has_certificate = stream.get_ref().1.peer_certificates().is_some();
+                self.converse(stream, Peer { address, has_certificate }).await;
+            }
+            Err(error) => {
+                tracing::debug!("no TLS handshake with {address}: {error}");
+                REFUSED.fetch_add(1, Relaxed);
+            }
+        }
+    }
+
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
+        let service = service_fn(|request| async move {
+            Ok::<_, Infallible>(match self.access.check(peer, &request).await {
+                Ok(()) => self.routes.respond(&request),
+                Err(denial) => {
+                    REFUSED.fetch_add(1, Relaxed);
+                    routes::deny(denial)
+                }
+            })
+        });
+        let mut server = http1::Builder::new();
+        server
+            .timer(TokioTimer::new())
+            .header_read_timeout(REQUEST_TIMEOUT)
+            .max_buf_size(LONGEST_REQUEST_HEAD);
+        if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await {
+            REFUSED.fetch_add((error.is_parse() || error.is_timeout()).into(), Relaxed);
+        }
     }
 }

@@ -14,6 +14,7 @@ use hyper::{
 };
 
 use super::{
+    access::Denial,
     metrics::{Format, Snapshot},
     status_page,
 };
@@ -81,6 +82,17 @@ impl Routes {
             "Accept, Accept-Encoding",
         );
         if gzip { with(response, header::CONTENT_ENCODING, "gzip") } else { response }
+    }
+}
+
+pub fn deny(denial: Denial) -> Response {
+    match denial {
+        Denial::NoCertificate => plain(StatusCode::FORBIDDEN, "A client certificate is needed.\n"),
+        Denial::NoPassword => with(
+            plain(StatusCode::UNAUTHORIZED, "The right user and password are needed.\n"),
+            header::WWW_AUTHENTICATE,
+            "Basic realm=\"ibvigil\", charset=\"UTF-8\"",
+        ),
     }
 }
 

@@ -8,6 +8,7 @@ mod check;
 mod discovery;
 mod fabric_view;
 mod lab_checks;
+mod listener_security;
 mod log_following;
 mod ports;
 mod sa_requests;

@@ -24,6 +24,7 @@ pub struct PrometheusBuilder {
     targets: Vec<String>,
     rule_files: Vec<PathBuf>,
     alertmanagers: Vec<String>,
+    job: Value,
     dir: TempDir,
 }
 
@@ -31,6 +32,12 @@ impl PrometheusBuilder {
     /// `HOST:PORT`, scraped under the job `ibvigil`.
     pub fn target(mut self, address: impl Into<String>) -> Self {
         self.targets.push(address.into());
+        self
+    }
+
+    /// A key of the job's scrape configuration, such as `tls_config`.
+    pub fn scrape_setting(mut self, key: &str, value: Value) -> Self {
+        self.job[key] = value;
         self
     }
 
@@ -55,12 +62,13 @@ impl PrometheusBuilder {
     /// Returns once it answers queries. Its first scrape comes about 5 s later.
     #[track_caller]
     pub fn start(self) -> Prometheus {
-        let Self { targets, rule_files, alertmanagers, dir } = self;
+        let Self { targets, rule_files, alertmanagers, mut job, dir } = self;
+        job["static_configs"] = json!([{"targets": targets}]);
         // JSON is YAML.
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": rule_files,
-            "scrape_configs": [{"job_name": "ibvigil", "static_configs": [{"targets": targets}]}],
+            "scrape_configs": [job],
             "alerting": {"alertmanagers": [{"static_configs": [{"targets": alertmanagers}]}]},
         });
         let address = format!("127.0.0.1:{}", free_port());
@@ -84,7 +92,8 @@ pub struct Prometheus {
 impl Prometheus {
     pub fn builder() -> PrometheusBuilder {
         let dir = temp_dir("prometheus");
-        PrometheusBuilder { targets: vec![], rule_files: vec![], alertmanagers: vec![], dir }
+        let job = json!({"job_name": "ibvigil"});
+        PrometheusBuilder { targets: vec![], rule_files: vec![], alertmanagers: vec![], job, dir }
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 usage() {
-    echo "usage: $0 {fabric|monitoring|vm|browser|lint}..." >&2
+    echo "usage: $0 {fabric|monitoring|vm|browser|lint|curl|rpm|systemd|buildah}..." >&2
     exit 2
 }
 
@@ -31,6 +31,22 @@ describe() {
     lint)
         packages=(shellcheck)
         programs=(shellcheck)
+        ;;
+    curl)
+        packages=(curl)
+        programs=(curl)
+        ;;
+    rpm)
+        packages=(rpm rpm-common)
+        programs=(rpm rpmbuild)
+        ;;
+    systemd)
+        packages=(systemd libsystemd-shared udev)
+        programs=(systemctl systemd-analyze udevadm)
+        ;;
+    buildah)
+        packages=(buildah)
+        programs=(buildah)
         ;;
     *) usage ;;
     esac

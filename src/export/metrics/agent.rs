@@ -12,7 +12,8 @@ pub fn collect(out: &mut Snapshot, state: &State) {
     sources(out, state);
     out.declare("ibvigil_mads_sent_total", "", "MADs that the agent has sent, retries included.")
         .put(&[], umad::mads_sent());
-    let help = "Connections dropped for being too many, too slow or malformed.";
+    let help =
+        "Connections dropped for being too many, too slow or malformed, and requests denied.";
     out.declare("ibvigil_http_refused_total", "", help).put(&[], crate::export::http::refused());
     out.declare("ibvigil_build_info", "version", "The agent's version.")
         .put(&[&env!("CARGO_PKG_VERSION")], true);

@@ -1,0 +1,156 @@
+//! The listener's certificates, read again when they change.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail};
+use rustls::{
+    RootCertStore, ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
+use tokio_rustls::TlsAcceptor;
+
+use crate::{config::Web, sources::files::read_text, text::printable};
+
+/// The files are read only when a client connects, and at most this often.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+/// How long a handshake waits for the files before it goes on with what they held before.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Tls {
+    current: Mutex<Arc<ServerConfig>>,
+    /// Locked while the files are read, so that a hung file system takes one thread and no more.
+    reloader: Arc<tokio::sync::Mutex<Reloader>>,
+}
+
+impl Tls {
+    /// `None` if no TLS is asked for.
+    pub fn load(web: &Web) -> anyhow::Result<Option<Arc<Self>>> {
+        let files = match (web.cert_file.clone(), web.key_file.clone(), web.client_ca_file.clone())
+        {
+            (None, None, None) => return Ok(None),
+            (Some(chain), Some(key), client_ca) => Files { chain, key, client_ca },
+            _ => bail!("TLS needs both cert_file and key_file"),
+        };
+        let contents = files.read()?;
+        let current = Mutex::new(files.server_config(&contents)?);
+        let reloader = Reloader { files, contents, read_at: Instant::now(), complaint: None };
+        Ok(Some(Arc::new(Self { current, reloader: Arc::new(reloader.into()) })))
+    }
+
+    pub async fn acceptor(self: &Arc<Self>) -> TlsAcceptor {
+        if let Ok(mut reloader) = self.reloader.clone().try_lock_owned()
+            && reloader.read_at.elapsed() >= REREAD_AFTER
+        {
+            let tls = self.clone();
+            let reading = tokio::task::spawn_blocking(move || {
+                if let Some(renewed) = reloader.renewed() {
+                    *tls.current.lock().unwrap_or_else(PoisonError::into_inner) = renewed;
+                }
+            });
+            let _ = tokio::time::timeout(PATIENCE, reading).await;
+        }
+        self.current.lock().unwrap_or_else(PoisonError::into_inner).clone().into()
+    }
+}
+
+struct Reloader {
+    files: Files,
+    /// What is in use. Times and sizes can miss a change, and the files are small.
+    contents: Contents,
+    read_at: Instant,
+    complaint: Option<String>,
+}
+
+impl Reloader {
+    /// Halfway through a renewal the key does not fit the certificate, so the last good pair stays.
+    fn renewed(&mut self) -> Option<Arc<ServerConfig>> {
+        let outcome = self.try_renew();
+        self.read_at = Instant::now();
+        let complaint = outcome.as_ref().err().map(|error| printable(&format!("{error:#}")));
+        if let Some(complaint) = complaint.as_ref().filter(|_| complaint != self.complaint) {
+            tracing::warn!("keeping the previous certificates: {complaint}");
+        }
+        self.complaint = complaint;
+        outcome.ok().flatten()
+    }
+
+    fn try_renew(&mut self) -> anyhow::Result<Option<Arc<ServerConfig>>> {
+        let contents = self.files.read()?;
+        if contents == self.contents {
+            return Ok(None);
+        }
+        let config = self.files.server_config(&contents)?;
+        self.contents = contents;
+        tracing::info!("the listener's certificates were reloaded");
+        Ok(Some(config))
+    }
+}
+
+struct Files {
+    chain: PathBuf,
+    key: PathBuf,
+    client_ca: Option<PathBuf>,
+}
+
+#[derive(PartialEq)]
+struct Contents {
+    chain: String,
+    key: String,
+    client_ca: Option<String>,
+}
+
+impl Files {
+    fn read(&self) -> anyhow::Result<Contents> {
+        let client_ca = self.client_ca.as_deref().map(read_text).transpose()?;
+        Ok(Contents { chain: read_text(&self.chain)?, key: read_text(&self.key)?, client_ca })
+    }
+
+    fn server_config(&self, contents: &Contents) -> anyhow::Result<Arc<ServerConfig>> {
+        #[expect(deprecated, reason = "the post-quantum provider needs a large C library")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier = match self.client_ca.as_ref().zip(contents.client_ca.as_ref()) {
+            // Health probes bring no certificate, so its absence is judged for each request.
+            Some((path, pem)) => {
+                WebPkiClientVerifier::builder_with_provider(roots(path, pem)?, provider.clone())
+                    .allow_unauthenticated()
+                    .build()?
+            }
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
+        let (chain_file, key_file) = (self.chain.display(), self.key.display());
+        // The parser's own error may quote the file.
+        let key = PrivateKeyDer::from_pem_slice(contents.key.as_bytes()).ok();
+        let key =
+            key.with_context(|| format!("{key_file} holds no unencrypted PEM private key"))?;
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(certificates(&self.chain, &contents.chain)?, key);
+        match config {
+            Ok(config) => Ok(config.into()),
+            Err(rustls::Error::InconsistentKeys(_)) => {
+                bail!("{key_file} is not the key of the first certificate in {chain_file}")
+            }
+            Err(error) => bail!("cannot use {chain_file} with {key_file}: {error}"),
+        }
+    }
+}
+
+fn certificates(path: &Path, pem: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let found = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
+    let found = found.filter(|found| !found.is_empty());
+    found.with_context(|| format!("{} holds no PEM certificate, or a damaged one", path.display()))
+}
+
+fn roots(path: &Path, pem: &str) -> anyhow::Result<Arc<RootCertStore>> {
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(path, pem)? {
+        roots.add(certificate).with_context(|| format!("cannot use {}", path.display()))?;
+    }
+    Ok(roots.into())
+}
