@@ -10,6 +10,7 @@ mod fabric_view;
 mod lab_checks;
 mod listener_security;
 mod log_following;
+mod packaging_config;
 mod ports;
 mod sa_requests;
 mod serving;
