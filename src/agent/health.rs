@@ -10,6 +10,9 @@ pub enum Source {
     Kernel,
     Console,
     Process,
+    Discovery,
+    /// The refresh of the whole fabric's counters.
+    Fabric,
     /// Asking requesters for their names.
     Requesters,
     /// Looking for ports, logs and processes.
@@ -26,6 +29,8 @@ impl Source {
             Self::Kernel => "kernel",
             Self::Console => "console",
             Self::Process => "process",
+            Self::Discovery => "discovery",
+            Self::Fabric => "fabric",
             Self::Requesters => "requesters",
             Self::Search => "search",
             Self::Alertmanager => "alertmanager",

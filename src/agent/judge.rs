@@ -1,6 +1,6 @@
 //! Runs every detector over the state. It is called whenever a source has published.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{Condition, Shared, State};
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
     sources::{Trouble, port::PortReading},
 };
 
+const FIRST_DISCOVERY: Duration = Duration::from_mins(1);
+
 /// Returns whether a finding began or ended.
 pub fn judge(state: &mut State, shared: &Shared) -> bool {
     let (now, thresholds) = (shared.now(), &shared.config.thresholds);
@@ -31,6 +33,19 @@ pub fn judge(state: &mut State, shared: &Shared) -> bool {
     let mut hold = |fabric: &str, findings: Vec<Finding>| {
         holding.extend(findings.into_iter().map(|finding| (fabric.to_owned(), finding)));
     };
+    // First, so that they win over the log's and the local ports' account of the same thing.
+    for (fabric, view) in &state.views {
+        hold(fabric, view.findings.clone());
+    }
+    // A finding about a link would change its labels once the link is known, and so page twice.
+    let awaits_views = shared.config.fabric.enabled
+        && now - Moment::default() < FIRST_DISCOVERY
+        && !shared.is_ready();
+    let by_link = |fabric: &str, findings: Vec<Finding>| match state.views.get(fabric) {
+        Some(view) => findings.into_iter().map(|finding| view.adopt(finding)).collect(),
+        None if awaits_views => findings.into_iter().filter(|it| it.labels.is_empty()).collect(),
+        None => findings,
+    };
     for view in state.sms.values().filter(|view| view.in_sight) {
         hold(&view.fabric, sm::findings(&view.history, now, thresholds));
     }
@@ -43,11 +58,13 @@ pub fn judge(state: &mut State, shared: &Shared) -> bool {
     for log in state.logs.values_mut() {
         let busiest = busiest.entry(log.fabric.clone()).or_default();
         let around = Surroundings { thresholds, names: &shared.names, busiest };
-        hold(&log.fabric, log.watch.findings(log.log_time(now), &around));
+        log.watch.view = state.views.get(&log.fabric).cloned();
+        hold(&log.fabric, by_link(&log.fabric, log.watch.findings(log.log_time(now), &around)));
     }
     for (id, port) in &mut state.ports {
         let link = link_of(id, &port.reading, &shared.host, shared.config.expect.rate);
-        hold(&port.fabric, link::findings(&mut port.history, &link, thresholds));
+        let findings = link::findings(&mut port.history, &link, thresholds);
+        hold(&port.fabric, by_link(&port.fabric, findings));
     }
     holding.extend(missing_ports(state, now, shared));
     let wall_clock = format!("{:.0}", jiff::Timestamp::now());

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Condition, Health, Shared, Source, logs, ports, requests, shared::Task, sm};
+use super::{Condition, Health, Shared, Source, fabric, logs, ports, requests, shared::Task, sm};
 use crate::{
     port_id::PortId,
     sources::{
@@ -85,6 +85,10 @@ impl Search {
         }
         for fabric in new.iter().map(|id| shared.config.fabric_of_port(id).to_owned()) {
             if self.fabrics.insert(fabric.clone()) {
+                if shared.config.fabric.enabled {
+                    let name = fabric.clone();
+                    shared.spawn(Source::Discovery, &fabric, move |task| fabric::run(task, &name));
+                }
                 shared.spawn(Source::Sm, &fabric.clone(), move |task| sm::run(task, &fabric));
             }
         }

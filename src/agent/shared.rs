@@ -123,8 +123,13 @@ impl Shared {
         }
         let last_success = health.last_success.or(before.and_then(|it| it.last_success));
         state.health.insert((source, target.into()), Health { last_success, ..health });
-        let news = judge::judge(&mut state, self);
         drop(state);
+        self.judge();
+    }
+
+    /// Makes what has been put into the state count.
+    pub fn judge(&self) {
+        let news = judge::judge(&mut self.state(), self);
         self.version.fetch_add(1, Relaxed);
         if news {
             lock(&self.control).news += 1;

@@ -30,8 +30,10 @@ pub fn run(task: &mut Task, fabric: &str) {
     let shared = task.shared.clone();
     let poll = &shared.config.poll;
     let mut probers: BTreeMap<PortId, Prober> = BTreeMap::new();
+    // A node with the fabric view asks as often, and as much, as an SM host does.
+    let as_sm_host = shared.config.opensm.sm_host == Some(true) || shared.config.fabric.enabled;
     loop {
-        let ways = choose(&mut shared.state(), fabric, shared.config.opensm.sm_host == Some(true));
+        let ways = choose(&mut shared.state(), fabric, as_sm_host);
         probers.retain(|id, _| ways.iter().any(|way| way.id == *id));
         // The ports' readings show a new SM LID, so look at them as often as they change.
         let mut wait = poll.every(poll.ports);
@@ -57,7 +59,7 @@ pub fn run(task: &mut Task, fabric: &str) {
 }
 
 /// Keeps to the port in use for as long as it serves, so that the series keep their labels.
-fn choose(state: &mut State, fabric: &str, told_sm_host: bool) -> Vec<Way> {
+fn choose(state: &mut State, fabric: &str, as_sm_host: bool) -> Vec<Way> {
     let ports = state.ports.iter().filter(|(_, port)| port.fabric == fabric);
     let usable = ports
         .filter(|(_, port)| port.reading.link.is_up() && port.reading.link.sm_lid.is_unicast());
@@ -74,7 +76,7 @@ fn choose(state: &mut State, fabric: &str, told_sm_host: bool) -> Vec<Way> {
             (!way.link.is_active(), !state.sms.get(&way.id).is_some_and(|it| it.in_sight))
         });
         ways.truncate(1);
-        ways.iter_mut().for_each(|way| way.on_sm_host = told_sm_host);
+        ways.iter_mut().for_each(|way| way.on_sm_host = as_sm_host);
     }
     for (id, view) in state.sms.iter_mut().filter(|(_, view)| view.fabric == fabric) {
         if ways.iter().all(|way| way.id != *id) {

@@ -11,6 +11,7 @@ use crate::{
     capped::Capped,
     findings::{
         Culprit, Tracker,
+        fabric::View,
         link::LinkHistory,
         log::LogWatch,
         sa::{Load, Requester},
@@ -42,6 +43,8 @@ pub struct State {
     pub consoles: BTreeMap<String, ConsoleStatus>,
     /// By the path of the log, which is what tells instances apart across restarts.
     pub processes: BTreeMap<String, (String, OpenSmProcess)>,
+    /// By fabric.
+    pub views: BTreeMap<String, Arc<View>>,
     pub own_usage: Option<Usage>,
     pub health: BTreeMap<(Source, String), Health>,
     pub tracker: Tracker,

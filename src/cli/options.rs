@@ -39,6 +39,9 @@ pub struct AgentOptions {
     /// OpenSM's console, to count SA requests
     #[arg(long = "opensm.console", value_name = "HOST:PORT")]
     console: Option<HostPort>,
+    /// Watch every switch and link; for one or two nodes of a fabric
+    #[arg(long)]
+    fabric: bool,
     /// Push findings to this Alertmanager; repeats
     // Parsed below: clap would quote a bad value, password and all.
     #[arg(long = "alertmanager.url", value_name = "URL")]
@@ -79,6 +82,7 @@ impl AgentOptions {
         set(&mut config.path.tracefs, &self.tracefs);
         config.opensm.console = self.console.clone().or(config.opensm.console.take());
         config.poll.interval = self.poll_interval.or(config.poll.interval);
+        config.fabric.enabled |= self.fabric;
         if !self.logs.is_empty() {
             config.opensm.log = self.logs.clone();
         }

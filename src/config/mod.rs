@@ -18,12 +18,14 @@ macro_rules! section {
     };
 }
 
+mod fabric;
 pub mod thresholds;
 mod users;
 mod values;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
+pub use fabric::FabricView;
 use serde::{Deserialize, Serialize};
 pub use thresholds::Thresholds;
 pub use users::Users;
@@ -53,6 +55,7 @@ section! {
         poll: Poll = Poll::default(),
         ports: Ports = Ports::default(),
         opensm: OpenSm = OpenSm::default(),
+        fabric: FabricView = FabricView::default(),
         /// By the name that the `fabric` label gets.
         fabrics: BTreeMap<String, Subnet> = BTreeMap::new(),
         expect: Expect = Expect::default(),

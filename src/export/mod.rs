@@ -10,3 +10,4 @@ mod routes;
 mod status_page;
 pub mod systemd;
 mod tls;
+mod worst_links;

@@ -48,6 +48,10 @@ pub fn render(shared: &Shared) -> String {
             h2 { "SA requests" }
             @for fabric in state.sas.keys() { (requesters(fabric, state, shared)) }
         }
+        @if !state.views.is_empty() {
+            h2 { "Worst links" }
+            @for (fabric, view) in &state.views { (super::worst_links::render(fabric, view, &shared.config.thresholds)) }
+        }
         h2 { "Ports" }
         (ports(state))
         h2 { "Sources" }

@@ -25,7 +25,7 @@ pub fn stuck_in_init(topology: &Topology, ends: impl Iterator<Item = End>) -> Ve
 pub fn degraded(topology: &Topology, ends: impl Iterator<Item = End>) -> Vec<Finding> {
     let below_best = |end: End| {
         let (rate, best) = (topology.rate(end)?, best_rate(topology, end)?);
-        (rate.width < best.width || rate.speed < best.speed).then(|| {
+        rate.is_below(best).then(|| {
             let what = format!("runs at {rate}; both ends have {best} enabled");
             about_link(topology, end, Name::LinkDegraded, &what)
         })
@@ -68,7 +68,8 @@ fn once_per_link(
     first_ends.filter(move |end| seen.insert(*end))
 }
 
-fn best_rate(topology: &Topology, end: End) -> Option<Rate> {
+/// The best width and speed that both ends have enabled.
+pub fn best_rate(topology: &Topology, end: End) -> Option<Rate> {
     let enabled = |end: End| {
         let info = topology[end].info?;
         let mut speeds = info.enabled_speeds(topology.capabilities(end));

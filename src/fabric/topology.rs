@@ -7,7 +7,7 @@ use crate::{
     mad::{
         DirectedRoute, Guid, Lid,
         fdr10::Fdr10,
-        link::{PhysicalState, PortState, Rate, Speed},
+        link::{PortState, Rate, Speed},
         node::{NodeInfo, NodeKind},
         port_info::{Capabilities, PortInfo},
         sm::Sa,
@@ -54,11 +54,8 @@ impl Port {
         self.state() == Some(PortState::ACTIVE)
     }
 
-    /// The cable works, whether or not an SM has configured the port.
     pub fn is_up(&self) -> bool {
-        self.info.is_some_and(|info| {
-            info.physical_state == PhysicalState::LINK_UP || info.state.0 > PortState::DOWN.0
-        })
+        self.info.is_some_and(|info| info.is_up())
     }
 }
 
@@ -307,9 +304,14 @@ impl Topology {
 
     /// Nothing while the link is down, or if the capabilities that decide it are unknown.
     pub fn rate(&self, end: End) -> Option<Rate> {
-        let port = Some(&self[end]).filter(|port| port.is_up())?;
-        let rate = port.info?.rate(self[self.addressed(end)].info?.capabilities)?;
-        let is_fdr10 = rate.speed == Speed::Qdr && port.fdr10.active;
+        self.rate_by(end, self[end].info?)
+    }
+
+    /// The same, by a later reading of the port.
+    pub fn rate_by(&self, end: End, info: PortInfo) -> Option<Rate> {
+        let capabilities = self[self.addressed(end)].info?.capabilities;
+        let rate = info.rate(capabilities).filter(|_| info.is_up())?;
+        let is_fdr10 = rate.speed == Speed::Qdr && self[end].fdr10.active;
         Some(if is_fdr10 { Rate { speed: Speed::Fdr10, ..rate } } else { rate })
     }
 

@@ -1,5 +1,6 @@
 //! What is wrong, who is at fault and what to do. No I/O: time is an argument.
 
+pub mod fabric;
 mod finding;
 pub mod link;
 pub mod log;

@@ -69,6 +69,11 @@ impl<K: Clone + Hash + Ord> Window<K> {
         self.total
     }
 
+    /// As of the last expiry.
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
     /// The keys seen `least` times or more, the most frequent first.
     pub fn ranked(&self, least: u64, limit: usize) -> Vec<(K, u64)> {
         let mut ranked: Vec<_> = self.by_key.iter().filter(|(_, count)| **count >= least).collect();

@@ -95,6 +95,22 @@ impl Speed {
         (Self::Xdr, "XDR", 200.0),
     ];
 
+    /// A lane's Gb/s on the wire and net of encoding, as treydock/infiniband_exporter has them.
+    fn signalled_and_net(self) -> (f64, f64) {
+        match self {
+            Self::Sdr => (2.5, 2.0),
+            Self::Ddr => (5.0, 4.0),
+            Self::Qdr => (10.0, 8.0),
+            Self::Fdr10 => (10.3125, 10.0),
+            Self::Fdr => (14.0625, 13.64),
+            Self::Edr => (25.78125, 25.0),
+            Self::Hdr | Self::Ndr | Self::Xdr => {
+                let nominal = Self::TABLE[self as usize].2;
+                (nominal, nominal)
+            }
+        }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
     }
@@ -118,8 +134,21 @@ impl Rate {
         Speed::TABLE[self.speed as usize].2 * f64::from(self.width.0)
     }
 
+    /// Narrower or slower, even if the other makes up for it.
+    pub fn is_below(self, other: Self) -> bool {
+        self.width < other.width || self.speed < other.speed
+    }
+
     pub fn bytes_per_second(self) -> f64 {
         self.gigabits_per_second() * 1e9 / 8.0
+    }
+
+    pub fn signalled_bytes_per_second(self) -> f64 {
+        self.speed.signalled_and_net().0 * (f64::from(self.width.0) * 1e9 / 8.0)
+    }
+
+    pub fn net_bytes_per_second(self) -> f64 {
+        self.speed.signalled_and_net().1 * (f64::from(self.width.0) * 1e9 / 8.0)
     }
 }
 

@@ -86,6 +86,11 @@ impl PortInfo {
         Query { request: Request::smp(to.into(), PORT_INFO, modifier), decode: Self::decode }
     }
 
+    /// The cable works, whether or not an SM has configured the port.
+    pub fn is_up(&self) -> bool {
+        self.physical_state == PhysicalState::LINK_UP || self.state.0 > PortState::DOWN.0
+    }
+
     fn decode(reply: &Reply<'_>) -> Self {
         Self {
             lid: Lid(reply.get(LID) as u16),

@@ -47,10 +47,8 @@ struct Target {
 }
 
 impl CounterReader {
-    /// Every port of [`Topology::ends`].
-    pub fn refresh(&mut self, umad: &Umad, topology: &Topology) -> Readings {
+    pub fn forget_all_but(&mut self, topology: &Topology) {
         self.capabilities.retain(|guid, _| !topology.with_guid(*guid).is_empty());
-        self.read(umad, topology, topology.ends())
     }
 
     /// Works in rounds of one port per node, so that no node has more than two queries waiting
@@ -179,9 +177,9 @@ mod tests {
             Vec::from_iter((request.lid != dying || attribute == CLASS_PORT_INFO).then_some(reply))
         });
         let mut reader = CounterReader::default();
-        reader.refresh(&umad, &tree.topology);
+        reader.read(&umad, &tree.topology, tree.topology.ends());
         sent.lock().unwrap().clear();
-        let readings = reader.refresh(&umad, &tree.topology);
+        let readings = reader.read(&umad, &tree.topology, tree.topology.ends());
 
         let sent = sent.lock().unwrap();
         assert!(sent.iter().all(|(_, attribute)| *attribute != CLASS_PORT_INFO));

@@ -6,6 +6,7 @@ mod lab;
 mod audit;
 mod check;
 mod discovery;
+mod fabric_metrics;
 mod fabric_view;
 mod lab_checks;
 mod listener_security;

@@ -57,8 +57,8 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
 
 fn to_push(shared: &Shared) -> Vec<Incident> {
     let (state, config) = (shared.state(), &shared.config);
-    let has_a_wide_view =
-        config.opensm.sm_host.unwrap_or(state.is_sm_host() || !state.logs.is_empty());
+    let has_a_wide_view = config.fabric.enabled
+        || config.opensm.sm_host.unwrap_or(state.is_sm_host() || !state.logs.is_empty());
     let about_the_sm = config.alertmanager.push_sm_findings.unwrap_or(has_a_wide_view);
     let active = state.tracker.active().into_iter();
     active.filter(|it| about_the_sm || !it.finding.name.needs_a_wide_view()).cloned().collect()

@@ -1,6 +1,7 @@
 //! `/metrics`. Each family is declared once, beside the code that fills it.
 
 mod agent;
+mod fabric;
 mod log;
 mod ports;
 mod sa;
@@ -164,12 +165,17 @@ pub struct Snapshot(Vec<Family>);
 
 impl Snapshot {
     pub fn take(shared: &Shared) -> Self {
-        let (mut snapshot, state): (Self, &State) = (Self::default(), &shared.state());
+        let (mut snapshot, locked) = (Self::default(), shared.state());
+        let state: &State = &locked;
         ports::collect(&mut snapshot, state);
         sm::collect(&mut snapshot, state);
         log::collect(&mut snapshot, state);
         sa::collect(&mut snapshot, state, shared);
         agent::collect(&mut snapshot, state);
+        // A large fabric has 200,000 series, and no source should wait for them.
+        let views = state.views.clone();
+        drop(locked);
+        fabric::collect(&mut snapshot, &views, &shared.config.fabric);
         snapshot
     }
 

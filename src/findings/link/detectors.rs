@@ -15,28 +15,49 @@ pub struct Link {
     pub expected_rate: Option<f64>,
 }
 
+/// What is wrong with one port.
+#[derive(Debug)]
+pub struct Symptom {
+    pub name: Name,
+    /// Reads on from the port's or link's name.
+    pub what: String,
+    pub evidence: Vec<String>,
+    /// Ranks it among those of its name.
+    pub weight: u64,
+}
+
 /// What is wrong, and the readings that show it.
-type Symptom = Option<(String, Vec<String>)>;
+type Shown = Option<(String, Vec<String>)>;
+
+pub fn symptoms(
+    history: &mut LinkHistory,
+    expected_rate: Option<f64>,
+    thresholds: &Thresholds,
+) -> Vec<Symptom> {
+    let shown = [
+        (Name::LinkFlapping, flapping(history, thresholds), history.troubles().downs),
+        (Name::PortDown, down(history, thresholds), 0),
+        (Name::LinkStuckInit, stuck(history, thresholds), 0),
+        (Name::LinkDegraded, degraded(history, expected_rate, thresholds), 0),
+        (Name::LinkErrors, errors(history, thresholds), history.troubles().errors),
+        (Name::Congestion, congestion(history, thresholds), history.troubles().discards),
+        (Name::CounterSaturated, saturated(history), 0),
+    ];
+    let symptom = |(name, shown, weight): (Name, Shown, u64)| {
+        shown.map(|(what, evidence)| Symptom { name, what, evidence, weight })
+    };
+    shown.into_iter().filter_map(symptom).collect()
+}
 
 pub fn findings(history: &mut LinkHistory, link: &Link, thresholds: &Thresholds) -> Vec<Finding> {
-    let symptoms = [
-        (Name::LinkFlapping, flapping(history, thresholds)),
-        (Name::PortDown, down(history, thresholds)),
-        (Name::LinkStuckInit, stuck(history, thresholds)),
-        (Name::LinkDegraded, degraded(history, link.expected_rate, thresholds)),
-        (Name::LinkErrors, errors(history, thresholds)),
-        (Name::Congestion, congestion(history, thresholds)),
-        (Name::CounterSaturated, saturated(history)),
-    ];
-    let describe = |(name, symptom): (Name, Symptom)| {
-        let (what, evidence) = symptom?;
+    let describe = |Symptom { name, what, evidence, .. }| {
         let ends: Vec<_> = link.ends.iter().map(Culprit::brief).collect();
         let finding = Finding::new(name, format!("{} {what}", ends.join(" - ")));
         let finding =
             finding.blaming(link.ends.clone()).citing(evidence).about(link.subject.clone());
-        Some(Finding { blames_a_link: link.ends.len() == 2, ..finding })
+        Finding { blames_a_link: link.ends.len() == 2, ..finding }
     };
-    symptoms.into_iter().filter_map(describe).collect()
+    symptoms(history, link.expected_rate, thresholds).into_iter().map(describe).collect()
 }
 
 /// For a port that never came up, which has no history to show it. `inactive` are the suspects.
@@ -58,12 +79,15 @@ fn states(history: &LinkHistory) -> Vec<String> {
 }
 
 fn lasting(history: &LinkHistory) -> String {
-    let length = history.sampled - history.since;
+    let length = history.steady.1 - history.steady.0;
     if length.is_zero() { String::new() } else { format!(" for {}", spoken(length)) }
 }
 
-fn flapping(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
-    let downs = history.downs.expire(history.sampled, *thresholds.link_flapping.window);
+fn flapping(history: &mut LinkHistory, thresholds: &Thresholds) -> Shown {
+    for downs in [&mut history.seen_downs, &mut history.counted_downs] {
+        downs.expire(history.sampled, *thresholds.link_flapping.window);
+    }
+    let downs = history.troubles().downs;
     (downs >= thresholds.link_flapping.downs.get()).then(|| {
         (
             format!("went down {downs} times in {}", spoken(*thresholds.link_flapping.window)),
@@ -72,36 +96,39 @@ fn flapping(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
     })
 }
 
-fn down(history: &LinkHistory, thresholds: &Thresholds) -> Symptom {
-    let long_enough = history.sampled - history.since >= *thresholds.port_down.duration;
+fn down(history: &LinkHistory, thresholds: &Thresholds) -> Shown {
+    let long_enough = history.steady.1 - history.steady.0 >= *thresholds.port_down.duration;
     (history.was_active && history.latest.is_down() && long_enough)
         .then(|| (format!("was active and is down{}", lasting(history)), states(history)))
 }
 
-fn stuck(history: &LinkHistory, thresholds: &Thresholds) -> Symptom {
+fn stuck(history: &LinkHistory, thresholds: &Thresholds) -> Shown {
     let sample = &history.latest;
     let waits = sample.physical_state == Some(PhysicalState::LINK_UP)
         && sample.state.is_some()
         && !sample.is_down()
         && !sample.is_active();
-    (waits && history.sampled - history.since >= *thresholds.link_stuck_init.duration)
+    (waits && history.steady.1 - history.steady.0 >= *thresholds.link_stuck_init.duration)
         .then(|| (format!("is up but not active{}", lasting(history)), states(history)))
 }
 
-fn degraded(history: &LinkHistory, expected: Option<f64>, thresholds: &Thresholds) -> Symptom {
+fn degraded(history: &LinkHistory, expected: Option<f64>, thresholds: &Thresholds) -> Shown {
     let rate = history.latest.rate.filter(|_| history.latest.is_active())?;
     let best = history.best_rate?;
+    let is_under = |gigabits| rate.gigabits_per_second() < gigabits;
     // An expectation also settles a rate that was lowered on purpose.
-    let (wanted, reason) = match expected {
-        Some(expected) => (expected, format!("{expected} Gb/s is expected")),
-        None => (best.gigabits_per_second(), format!("it ran at {best}")),
-    };
-    let long_enough = history.sampled - history.since >= *thresholds.link_degraded.duration;
-    (rate.gigabits_per_second() < wanted && long_enough)
+    let reason = match (expected, history.enabled_rate) {
+        (Some(expected), _) => is_under(expected).then(|| format!("{expected} Gb/s is expected")),
+        _ if is_under(best.gigabits_per_second()) => Some(format!("it ran at {best}")),
+        (_, enabled) => {
+            enabled.filter(|it| rate.is_below(*it)).map(|it| format!("both ends have {it} enabled"))
+        }
+    }?;
+    (history.steady.1 - history.steady.0 >= *thresholds.link_degraded.duration)
         .then(|| (format!("runs at {rate}, but {reason}"), states(history)))
 }
 
-fn errors(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
+fn errors(history: &mut LinkHistory, thresholds: &Thresholds) -> Shown {
     let limits = &thresholds.link_errors;
     let count = history.errors.expire(history.sampled, *limits.window);
     (count >= limits.count.get()).then(|| {
@@ -112,7 +139,7 @@ fn errors(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
     })
 }
 
-fn congestion(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
+fn congestion(history: &mut LinkHistory, thresholds: &Thresholds) -> Shown {
     let limits = &thresholds.congestion;
     let discards = history.discards.expire(history.sampled, *limits.window);
     let wait =
@@ -126,7 +153,7 @@ fn congestion(history: &mut LinkHistory, thresholds: &Thresholds) -> Symptom {
     )
 }
 
-fn saturated(history: &LinkHistory) -> Symptom {
+fn saturated(history: &LinkHistory) -> Shown {
     let is_stuck = |counter: &&Counter| {
         counter.counts_errors()
             && history.latest.counters.get(**counter).is_some_and(|it| it.saturated)

@@ -27,19 +27,40 @@ pub struct LinkSample {
     pub counters: Counters,
 }
 
+/// How often each thing happened within its finding's window. The worse compares greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Troubles {
+    pub downs: u64,
+    pub errors: u64,
+    pub discards: u64,
+}
+
+impl Troubles {
+    pub fn worse(self, other: Self) -> Self {
+        Self {
+            downs: self.downs.max(other.downs),
+            errors: self.errors.max(other.errors),
+            discards: self.discards.max(other.discards),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct LinkHistory {
+    /// The best that both ends have enabled, where the far end is known.
+    pub enabled_rate: Option<Rate>,
+    /// Each counter keeps its last value through a sample that lacks it.
     pub(super) latest: LinkSample,
     pub(super) sampled: Moment,
-    /// Each counter's last value, which outlives a sample that lacks it.
-    baseline: Counters,
     pub(super) was_active: bool,
-    /// Since when the port has been down, or initialising, or active at its present rate.
-    pub(super) since: Moment,
+    /// Since when the port has been down, or initialising, or active at its present rate, and when
+    /// that was last seen.
+    pub(super) steady: (Moment, Moment),
     pub(super) best_rate: Option<Rate>,
-    pub(super) downs: Window,
-    /// Downs seen in the port's state that its LinkDowned counter has yet to show.
-    downs_awaited: u64,
+    /// The state misses a short down, and LinkDowned may be stuck or unreadable. Most downs show in
+    /// both, at different times, so the two are counted apart and the higher count holds.
+    pub(super) seen_downs: Window,
+    pub(super) counted_downs: Window,
     /// A link that goes down or comes up makes errors and discards, and is not at fault for them.
     disturbed: bool,
     pub(super) errors: Window<Counter>,
@@ -66,55 +87,112 @@ impl LinkHistory {
         self.was_active
     }
 
+    pub fn state(&self) -> Option<PortState> {
+        self.latest.state
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.latest.is_down()
+    }
+
+    pub fn rate(&self) -> Option<Rate> {
+        self.latest.rate
+    }
+
+    /// As of when the port was last judged.
+    pub fn troubles(&self) -> Troubles {
+        Troubles {
+            downs: self.seen_downs.total().max(self.counted_downs.total()),
+            errors: self.errors.total(),
+            discards: self.discards.total(),
+        }
+    }
+
+    /// Up, and not active or not as fast as it could be.
+    pub fn is_unsettled(&self) -> bool {
+        let is_slow = |best: Rate| self.rate().is_some_and(|rate| rate.is_below(best));
+        let is_waiting = self.state().is_some() && !self.is_down() && !self.latest.is_active();
+        is_waiting || self.best_rate.into_iter().chain(self.enabled_rate).any(is_slow)
+    }
+
     pub fn observe(&mut self, now: Moment, sample: LinkSample, thresholds: &Thresholds) {
-        if self.latest.state.is_none() || self.latest.condition() != sample.condition() {
-            self.since = now;
+        self.observe_state(now, &sample, thresholds);
+        self.observe_counters(now, &sample.counters, thresholds);
+    }
+
+    /// Takes all of the sample but its counters. Returns whether the port has changed.
+    pub fn observe_state(
+        &mut self,
+        now: Moment,
+        sample: &LinkSample,
+        thresholds: &Thresholds,
+    ) -> bool {
+        let old = &mut self.latest;
+        let has_changed = old.state.is_none() || old.condition() != sample.condition();
+        self.steady = (if has_changed { now } else { self.steady.0 }, now);
+        let went_down = match (old.state, sample.state) {
+            (Some(PortState::ACTIVE), Some(new)) => new != PortState::ACTIVE,
+            (Some(old), Some(PortState::DOWN)) => old != PortState::DOWN,
+            _ => false,
+        };
+        if went_down {
+            self.seen_downs.add(now, *thresholds.link_flapping.window, None, 1);
         }
-        let left_active = self.latest.is_active() && sample.state.is_some() && !sample.is_active();
-        self.downs_awaited += u64::from(left_active);
-        let counted = self.growth(&sample, Counter::LinkDowned);
-        let unseen = counted.saturating_sub(self.downs_awaited);
-        if counted > 0 || sample.is_active() {
-            self.downs_awaited = 0;
-        }
-        let downs = u64::from(left_active) + unseen;
-        if downs > 0 {
-            self.downs.add(now, *thresholds.link_flapping.window, None, downs);
-        }
-        let disturbed = std::mem::replace(&mut self.disturbed, !sample.is_active());
-        if !disturbed && !self.disturbed && counted == 0 {
-            self.count_trouble(now, &sample, thresholds);
-        }
-        for counter in Counter::ALL {
-            self.baseline
-                .set(*counter, sample.counters.get(*counter).or(self.baseline.get(*counter)));
-        }
+        (old.state, old.physical_state) = (sample.state, sample.physical_state);
+        (old.rate, self.sampled) = (sample.rate, now);
+        self.disturbed |= !sample.is_active();
         if sample.is_active() {
             self.was_active = true;
             let faster =
                 |a: &Rate, b: &Rate| a.gigabits_per_second().total_cmp(&b.gigabits_per_second());
             self.best_rate = sample.rate.into_iter().chain(self.best_rate).max_by(faster);
         }
-        (self.latest, self.sampled) = (sample, now);
+        has_changed
     }
 
-    fn count_trouble(&mut self, now: Moment, sample: &LinkSample, thresholds: &Thresholds) {
+    /// Returns whether LinkDowned has moved.
+    pub fn observe_counters(
+        &mut self,
+        now: Moment,
+        counters: &Counters,
+        thresholds: &Thresholds,
+    ) -> bool {
+        self.sampled = now;
+        if counters.is_empty() {
+            return false;
+        }
+        let downs = self.growth(counters, Counter::LinkDowned);
+        if downs > 0 {
+            self.counted_downs.add(now, *thresholds.link_flapping.window, None, downs);
+        }
+        let disturbed = std::mem::replace(&mut self.disturbed, !self.latest.is_active());
+        if !disturbed && downs == 0 {
+            self.count_trouble(now, counters, thresholds);
+        }
+        let known = &mut self.latest.counters;
+        for counter in Counter::ALL {
+            known.set(*counter, counters.get(*counter).or(known.get(*counter)));
+        }
+        downs > 0
+    }
+
+    fn count_trouble(&mut self, now: Moment, counters: &Counters, thresholds: &Thresholds) {
         for counter in PHYSICAL_ERRORS {
-            if let grown @ 1.. = self.growth(sample, counter) {
+            if let grown @ 1.. = self.growth(counters, counter) {
                 self.errors.add(now, *thresholds.link_errors.window, Some(counter), grown);
             }
         }
-        if let grown @ 1.. = self.growth(sample, Counter::TransmitDiscards) {
+        if let grown @ 1.. = self.growth(counters, Counter::TransmitDiscards) {
             self.discards.add(now, *thresholds.congestion.window, None, grown);
         }
-        if let grown @ 1.. = self.growth(sample, Counter::TransmitWait) {
+        if let grown @ 1.. = self.growth(counters, Counter::TransmitWait) {
             self.wait.add(now, *thresholds.congestion.window, None, grown);
         }
     }
 
     /// A counter that fell was reset by someone, and has counted its value since.
-    fn growth(&self, sample: &LinkSample, counter: Counter) -> u64 {
-        match (self.baseline.get(counter), sample.counters.get(counter)) {
+    fn growth(&self, counters: &Counters, counter: Counter) -> u64 {
+        match (self.latest.counters.get(counter), counters.get(counter)) {
             (Some(old), Some(new)) => new.raw.checked_sub(old.raw).unwrap_or(new.raw),
             _ => 0,
         }

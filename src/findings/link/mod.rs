@@ -3,5 +3,5 @@
 mod detectors;
 mod history;
 
-pub use detectors::{Link, findings, too_few_active};
-pub use history::{LinkHistory, LinkSample};
+pub use detectors::{Link, Symptom, findings, symptoms, too_few_active};
+pub use history::{LinkHistory, LinkSample, Troubles};

@@ -23,7 +23,7 @@ use std::collections::VecDeque;
 pub use mad_timeouts::common_prefix;
 pub use watch::{LogStatus, LogWatch, Surroundings};
 
-use super::{Culprit, Finding, sa::Busiest};
+use super::{Culprit, Finding, fabric::View, sa::Busiest};
 use crate::{
     config::Thresholds,
     moment::Moment,
@@ -62,11 +62,12 @@ struct Context<'a> {
     names: &'a NameMap,
     directory: &'a Directory,
     busiest: &'a Busiest,
+    view: Option<&'a View>,
 }
 
 impl Context<'_> {
     fn complete(&self, culprit: Culprit) -> Culprit {
-        complete(culprit, self.directory, self.names)
+        complete(culprit, self.directory, self.names, self.view)
     }
 
     fn ranking<K>(&self, ranked: Vec<(K, u64)>, culprit: impl Fn(K) -> Culprit) -> Vec<Culprit> {
@@ -74,8 +75,16 @@ impl Context<'_> {
     }
 }
 
-/// Fills in what the log has told of the same node elsewhere. The name map wins.
-pub fn complete(mut culprit: Culprit, directory: &Directory, names: &NameMap) -> Culprit {
+/// Fills in what the fabric view or the rest of the log knows of the node. The name map wins.
+pub fn complete(
+    mut culprit: Culprit,
+    directory: &Directory,
+    names: &NameMap,
+    view: Option<&View>,
+) -> Culprit {
+    if let Some(view) = view {
+        culprit = view.chart.complete(culprit);
+    }
     let by_route = || directory.route_ends.get(culprit.route.as_ref()?).copied();
     let by_guid = || directory.lids.get(&culprit.guid?).copied();
     culprit.lid = culprit.lid.or_else(by_guid).or_else(by_route);

@@ -70,7 +70,7 @@ impl Detector for SweepStorm {
         let mut culprits = context.ranking(self.downs.ranked(least_downs, 4), port);
         let switches =
             context.ranking(self.trap_sources.ranked(1, MOST_CULPRITS), Culprit::with_lid);
-        let blame = match (culprits.first(), &switches[..]) {
+        let mut blame = match (culprits.first(), &switches[..]) {
             (Some(link), _) => format!("the link of {link} is flapping"),
             (None, [one, other, ..]) if other.count.unwrap_or(0) * 3 >= one.count.unwrap_or(0) => {
                 format!("links keep changing on switches {one} and {other}, maybe one cable")
@@ -80,6 +80,17 @@ impl Detector for SweepStorm {
         };
         let named: Vec<_> = culprits.iter().map(|culprit| culprit.guid).collect();
         culprits.extend(switches.into_iter().filter(|switch| !named.contains(&switch.guid)));
+        let links = context.view.map(|view| view.flapping(&culprits, context.thresholds));
+        let links = links.unwrap_or_default();
+        if let Some((worst, others)) = links.split_first() {
+            let noun = if worst.cable.far.is_some() { "link" } else { "port" };
+            blame = format!("{noun} {} is flapping", worst.cable.label());
+            if !others.is_empty() {
+                blame += &format!(", and {} more", others.len());
+            }
+            culprits = links.iter().flat_map(|link| link.ends()).collect();
+        }
+        let blames_a_link = links.first().is_some_and(|link| link.cable.far.is_some());
         let took = if fills_the_time {
             format!(" took {}", spoken(busy))
         } else {
@@ -87,6 +98,7 @@ impl Detector for SweepStorm {
         };
         let finding =
             Finding::new(Name::SweepStorm, format!("{sweeps} heavy sweeps{took}: {blame}"));
-        self.evidence.support(finding.blaming(culprits), self.sweeps.span(), sweeps)
+        let finding = Finding { blames_a_link, ..finding.blaming(culprits) };
+        self.evidence.support(finding, self.sweeps.span(), sweeps)
     }
 }

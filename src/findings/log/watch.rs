@@ -1,15 +1,19 @@
 //! Everything that is known from one log.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    sync::Arc,
+};
 
 use super::{Context, Detector, complete, detectors};
 use crate::{
     config::Thresholds,
     findings::{
         Culprit, Finding,
+        fabric::View,
         sa::{Busiest, LogMeter, Requester},
     },
-    mad::sm::SmState,
+    mad::{Lid, sm::SmState},
     moment::Moment,
     name_map::NameMap,
     opensm::{
@@ -31,6 +35,8 @@ pub struct LogStatus {
     pub routing_engine: Option<String>,
     pub failed_sweeps_in_a_row: u64,
     pub recent_sweeps: VecDeque<(Moment, HeavySweep)>,
+    /// The switches that have reported a link's change since this was last emptied.
+    pub trapping: BTreeSet<Lid>,
 }
 
 /// What the detectors need that is not in the log.
@@ -45,6 +51,8 @@ pub struct LogWatch {
     pub counts: Counts,
     pub status: LogStatus,
     pub requests: LogMeter,
+    /// The fabric view, which knows names and cables that the log does not.
+    pub view: Option<Arc<View>>,
     directory: Directory,
     interpreter: Interpreter,
     by_process: HashMap<u64, Interpreter>,
@@ -59,6 +67,7 @@ impl Default for LogWatch {
             counts: Counts::default(),
             status: LogStatus::default(),
             requests: LogMeter::default(),
+            view: None,
             directory: Directory::default(),
             interpreter: Interpreter::default(),
             by_process: HashMap::new(),
@@ -102,12 +111,13 @@ impl LogWatch {
 
     pub fn findings(&mut self, now: Moment, around: &Surroundings<'_>) -> Vec<Finding> {
         let Surroundings { thresholds, names, busiest } = *around;
-        let context = Context { now, thresholds, names, directory: &self.directory, busiest };
+        let (directory, view) = (&self.directory, self.view.as_deref());
+        let context = Context { now, thresholds, names, directory, busiest, view };
         self.detectors.iter_mut().flat_map(|detector| detector.assess(&context)).collect()
     }
 
     pub fn complete(&self, culprit: Culprit, names: &NameMap) -> Culprit {
-        complete(culprit, &self.directory, names)
+        complete(culprit, &self.directory, names, self.view.as_deref())
     }
 
     pub fn identify(&self, requester: &Requester, names: &NameMap) -> Culprit {
@@ -128,6 +138,7 @@ impl LogWatch {
 
 impl LogStatus {
     fn observe(&mut self, at: Moment, event: &Event) {
+        self.trapping.extend(event.link_trap().flatten());
         if event.ends_mastery() {
             self.failed_sweeps_in_a_row = 0;
             self.routing_engine = None;

@@ -1,0 +1,83 @@
+//! What is known of one fabric at one moment. It never changes, so reading it takes no lock.
+
+use std::sync::Arc;
+
+use crate::{
+    config::Thresholds,
+    fabric::{Cable, Chart},
+    findings::{Culprit, Finding, Name, link::Troubles},
+    mad::{
+        counters::Counters,
+        link::{PortState, Rate},
+    },
+};
+
+/// Two switches have no reason to lose their link twice. A host that reboots may.
+const DOWNS_BETWEEN_SWITCHES: u64 = 2;
+
+#[derive(Debug)]
+pub struct PortReading {
+    pub cable: Arc<Cable>,
+    pub rate: Option<Rate>,
+    pub counters: Counters,
+}
+
+/// A link with something to report, and the worse of its two ends in each respect.
+#[derive(Clone, Debug)]
+pub struct LinkReport {
+    pub cable: Arc<Cable>,
+    pub state: Option<PortState>,
+    pub rate: Option<Rate>,
+    pub troubles: Troubles,
+    pub findings: Vec<Name>,
+}
+
+impl LinkReport {
+    /// Each with how often the link went down.
+    pub fn ends(&self) -> impl Iterator<Item = Culprit> {
+        self.cable.plugs().map(|plug| plug.culprit().counted(self.troubles.downs))
+    }
+}
+
+#[derive(Debug)]
+pub struct View {
+    pub chart: Arc<Chart>,
+    /// Of the last refresh.
+    pub ports: Arc<[PortReading]>,
+    pub findings: Vec<Finding>,
+    /// The worst first.
+    pub links: Vec<LinkReport>,
+}
+
+impl View {
+    /// For when the fabric is out of sight: the names still hold, and the readings do not.
+    pub fn names_only(chart: Arc<Chart>) -> Self {
+        Self { chart, ports: Arc::default(), findings: Vec::new(), links: Vec::new() }
+    }
+
+    /// The links that keep going down, the most often first. If there are `suspects`, only theirs.
+    pub fn flapping(&self, suspects: &[Culprit], thresholds: &Thresholds) -> Vec<&LinkReport> {
+        let flaps = |link: &&LinkReport| {
+            let mut least = thresholds.link_flapping.downs.get();
+            if link.cable.plugs().filter(|plug| plug.is_switch()).count() == 2 {
+                least = least.min(DOWNS_BETWEEN_SWITCHES);
+            }
+            let is_suspect = |end: Culprit| suspects.iter().any(|it| it.guid == end.guid);
+            link.troubles.downs >= least
+                && (suspects.is_empty() || link.cable.plugs().any(|it| is_suspect(it.culprit())))
+        };
+        let mut flapping: Vec<_> = self.links.iter().filter(flaps).collect();
+        flapping.sort_by_key(|link| std::cmp::Reverse(link.troubles.downs));
+        flapping
+    }
+
+    /// Gives a finding that the log or a local port has made about one end of a link the labels and
+    /// the ends of the whole link, which makes it one incident with this view's own.
+    pub fn adopt(&self, finding: Finding) -> Finding {
+        let is_about_a_link = !finding.labels.is_empty() && finding.name != Name::PortDown;
+        let end = finding.culprits.first().filter(|_| is_about_a_link);
+        let Some(cable) = end.and_then(|end| self.chart.cable_of(end)) else { return finding };
+        let finding = finding.blaming(cable.plugs().map(|plug| plug.culprit()));
+        Finding { blames_a_link: cable.far.is_some(), ..finding.about(cable.subject()) }
+    }
+}

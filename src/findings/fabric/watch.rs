@@ -1,0 +1,145 @@
+//! Everything that is known of one fabric, kept from one discovery to the next.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    PortReading, View,
+    links::{Notable, WatchedPort},
+    nodes::NodeWatch,
+};
+use crate::{
+    config::Thresholds,
+    fabric::{Chart, End, PortKey, Topology, link_checks},
+    findings::{Name, link::LinkSample},
+    mad::{counters::Counters, port_info::PortInfo},
+    moment::Moment,
+};
+
+pub struct FabricWatch {
+    pub chart: Arc<Chart>,
+    /// The last discovery showed something that only another can confirm.
+    pub has_doubts: bool,
+    ports: HashMap<PortKey, WatchedPort>,
+    readings: Arc<[PortReading]>,
+    nodes: NodeWatch,
+    raised: BTreeSet<(Name, PortKey)>,
+}
+
+impl FabricWatch {
+    /// Takes a discovery, and carries over what is known of the same subnet.
+    pub fn new(
+        topology: Topology,
+        earlier: Option<Self>,
+        now: Moment,
+        thresholds: &Thresholds,
+    ) -> Self {
+        let earlier = earlier.filter(|it| is_same_subnet(&it.chart.topology, &topology));
+        let chart = Arc::new(Chart::new(topology, earlier.as_ref().map(|it| &*it.chart), now));
+        let (mut known, readings, mut nodes, raised) =
+            earlier.map(|it| (it.ports, it.readings, it.nodes, it.raised)).unwrap_or_default();
+        let mut ports = HashMap::with_capacity(known.len());
+        for (end, cable) in chart.found() {
+            // Another cable has another history. One whose far end was unknown is the same.
+            let far = cable.far.as_ref().map(|plug| plug.key);
+            let mut port = known
+                .remove(&cable.near.key)
+                .filter(|old| old.cable.far.as_ref().is_none_or(|plug| Some(plug.key) == far))
+                .unwrap_or_else(|| WatchedPort::new(cable.clone()));
+            port.cable = cable.clone();
+            port.history.enabled_rate = link_checks::best_rate(&chart.topology, end);
+            if let Some(info) = chart.topology[end].info {
+                port.history.observe_state(now, &sample(&chart.topology, end, info), thresholds);
+            }
+            ports.insert(cable.near.key, port);
+        }
+        let has_doubts = nodes.observe(&chart, now, thresholds);
+        Self { chart, has_doubts, ports, readings, nodes, raised }
+    }
+
+    /// Takes one port's state between discoveries. Returns whether it has changed.
+    pub fn observe_port(
+        &mut self,
+        end: End,
+        info: PortInfo,
+        now: Moment,
+        thresholds: &Thresholds,
+    ) -> bool {
+        let cable = self.chart.cable_at(end);
+        let Some(port) = cable.and_then(|it| self.ports.get_mut(&it.near.key)) else {
+            return false;
+        };
+        let sample = sample(&self.chart.topology, end, info);
+        let has_changed = port.history.observe_state(now, &sample, thresholds);
+        port.judge(thresholds);
+        has_changed
+    }
+
+    /// Takes a refresh, and judges every port. Returns those whose LinkDowned has moved.
+    pub fn observe_counters(
+        &mut self,
+        mut read: impl FnMut(End) -> Option<Counters>,
+        now: Moment,
+        thresholds: &Thresholds,
+    ) -> Vec<End> {
+        let (mut readings, mut downed) = (Vec::with_capacity(self.ports.len()), Vec::new());
+        for (end, cable) in self.chart.found() {
+            let Some(port) = self.ports.get_mut(&cable.near.key) else { continue };
+            let counters = read(end).unwrap_or_default();
+            if port.history.observe_counters(now, &counters, thresholds) {
+                downed.push(end);
+            }
+            port.judge(thresholds);
+            readings.push(PortReading {
+                cable: cable.clone(),
+                rate: port.history.rate(),
+                counters,
+            });
+        }
+        self.readings = readings.into();
+        downed
+    }
+
+    /// Whether the far end says that the link is down, so that asking would only time out.
+    pub fn is_cut_off(&self, end: End) -> bool {
+        let cable = self.chart.cable_at(end).filter(|cable| !cable.near.is_switch());
+        let far = cable.and_then(|cable| self.ports.get(&cable.far.as_ref()?.key));
+        far.is_some_and(|port| port.history.is_down())
+    }
+
+    /// The ports in a state that is a finding if it lasts, which only a new reading can show.
+    pub fn unsettled(&self) -> impl Iterator<Item = End> {
+        let found = self.chart.found();
+        let unsettled = found.filter(|(_, it)| self.ports[&it.near.key].history.is_unsettled());
+        unsettled.map(|(end, _)| end)
+    }
+
+    pub fn view(&mut self) -> View {
+        let notable = Notable::among(self.ports.values());
+        let mut findings = notable.findings(&mut self.raised);
+        // No SM has been here yet. The local port says so, once.
+        if !self.ports.values().any(|port| port.history.was_active()) {
+            findings.retain(|finding| finding.name != Name::LinkStuckInit);
+        }
+        findings.extend(self.nodes.findings.iter().cloned());
+        let (chart, ports) = (self.chart.clone(), self.readings.clone());
+        View { chart, ports, findings, links: notable.reports() }
+    }
+}
+
+/// Another local port may be on another rail, whose switches are not missing from this one.
+fn is_same_subnet(old: &Topology, new: &Topology) -> bool {
+    old[old.local].guid == new[new.local].guid
+        || new.switches().any(|switch| !old.nodes_with_guid(new[switch].guid()).is_empty())
+}
+
+fn sample(topology: &Topology, end: End, info: PortInfo) -> LinkSample {
+    LinkSample {
+        state: Some(info.state),
+        physical_state: Some(info.physical_state),
+        rate: topology.rate_by(end, info),
+        counters: Counters::default(),
+    }
+}
