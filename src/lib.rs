@@ -1,9 +1,11 @@
 //! The library behind the `ibvigil` binary. It is not a public API.
 
 pub mod agent;
+pub mod analysis;
 pub mod capped;
 pub mod cli;
 pub mod config;
+pub mod explain;
 pub mod export;
 pub mod fabric;
 pub mod findings;

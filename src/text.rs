@@ -26,3 +26,19 @@ pub fn spoken(duration: std::time::Duration) -> String {
         seconds => format!("{:.1} h", seconds / 3600.0),
     }
 }
+
+/// A label in the margin, and beside it paragraphs that are broken between words.
+pub fn labelled(label: &str, paragraphs: impl IntoIterator<Item = String>) -> String {
+    let margin = if label.is_empty() { 2 } else { 12 };
+    let (mut text, blank) = (String::new(), " ".repeat(margin));
+    for paragraph in paragraphs {
+        let first = if text.is_empty() { &format!("  {label:<0$}", margin - 2) } else { &blank };
+        let rest = format!("{blank}{}", if paragraph.starts_with("- ") { "  " } else { "" });
+        let options = textwrap::Options::new(100)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        text += &textwrap::fill(&paragraph, options.initial_indent(first).subsequent_indent(&rest));
+        text.push('\n');
+    }
+    text
+}

@@ -98,11 +98,7 @@ pub fn run(arguments: &Args, mut config: Config) -> anyhow::Result<ExitCode> {
             verdict.as_str(),
             crate::text::printable(&report.line())
         ))?,
-        Format::Json => {
-            let mut json = serde_json::to_value(&report)?;
-            json["status"] = serde_json::to_value(verdict)?;
-            verdict::print_json(&json)?;
-        }
+        Format::Json => verdict::print_json_with_status(&report, verdict)?,
     }
     Ok(verdict.into())
 }

@@ -1,8 +1,10 @@
 //! The command line: one file per subcommand.
 
 mod agent;
+mod analyze;
 mod audit;
 mod check;
+mod explain;
 mod options;
 mod port_report;
 mod survey;
@@ -29,6 +31,10 @@ pub struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Post-mortem of OpenSM logs
+    Analyze(analyze::Args),
+    /// What an OpenSM error or a finding means, and what to do
+    Explain(explain::Args),
     /// One look at this node and its SM, for Slurm, NHC or Nagios
     Check(check::Args),
     /// One look at the whole fabric: SMs, links, routes and credit loops
@@ -58,6 +64,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     start_logging(&config.log);
     match cli.command {
         None => agent::run(config),
+        Some(Command::Analyze(args)) => analyze::run(&args, &config).map(Into::into),
+        Some(Command::Explain(args)) => explain::run(&args),
         Some(Command::Check(args)) => check::run(&args, config),
         Some(Command::Audit(args)) => audit::run(&args, config).map(Into::into),
         Some(Command::Trace(args)) => trace::run(&args, config).map(Into::into),

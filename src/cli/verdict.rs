@@ -1,6 +1,8 @@
 //! What the commands that look once have in common: exit codes and the findings as text.
 
-use std::{fmt::Write, process::ExitCode};
+use std::process::ExitCode;
+
+use crate::text::labelled;
 
 use crate::findings::{Culprit, Finding, Incident, Severity};
 
@@ -23,7 +25,11 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn of(incidents: &[Incident]) -> Self {
-        match incidents.iter().map(|incident| incident.finding.severity).max() {
+        Self::by_severity(incidents.iter().map(|incident| incident.finding.severity).max())
+    }
+
+    pub fn by_severity(worst: Option<Severity>) -> Self {
+        match worst {
             Some(Severity::Critical) => Self::Critical,
             Some(Severity::Warning) => Self::Warning,
             Some(Severity::Info) | None => Self::Ok,
@@ -59,18 +65,10 @@ pub fn seen_now(fabric: &str, mut findings: Vec<Finding>) -> Vec<Incident> {
 pub fn describe(finding: &Finding, details: &[(&str, String)]) -> String {
     let severity = finding.severity.as_str().to_uppercase();
     let mut text = format!("{severity} {}: {}\n", finding.name, finding.summary);
-    let mut block = |label: &str, lines: &mut dyn Iterator<Item = String>| {
-        for (index, line) in lines.enumerate() {
-            let _ = writeln!(text, "  {:<10}{line}", if index == 0 { label } else { "" });
-        }
-    };
-    for (label, detail) in details {
-        block(label, &mut std::iter::once(detail.clone()));
-    }
-    block("Culprit", &mut finding.culprits.iter().map(Culprit::with_count));
-    block("Evidence", &mut finding.evidence.iter().cloned());
-    block("Do", &mut std::iter::once(finding.advice.clone()));
-    text
+    text.extend(details.iter().map(|(label, detail)| labelled(label, [detail.clone()])));
+    text += &labelled("Culprit", finding.culprits.iter().map(Culprit::with_count));
+    text += &labelled("Evidence", finding.evidence.iter().cloned());
+    text + &labelled("Do", [finding.advice.clone()])
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
@@ -83,4 +81,17 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+pub fn print_json_with_status(
+    report: &impl serde::Serialize,
+    status: Verdict,
+) -> anyhow::Result<()> {
+    #[derive(serde::Serialize)]
+    struct WithStatus<T> {
+        status: Verdict,
+        #[serde(flatten)]
+        report: T,
+    }
+    print_json(&WithStatus { status, report })
 }

@@ -6,6 +6,7 @@ pub mod http;
 pub mod metrics;
 mod page;
 mod passwords;
+pub mod report_page;
 mod routes;
 mod status_page;
 pub mod systemd;

@@ -217,6 +217,7 @@ mod tests {
         let wide = Counters::query_wide(Lid(1), 1).answered(|data| {
             data[11] = 1;
             data[47] = 5;
+            data[71] = 6;
             data[77] = 1;
             data[175] = 12;
             data[183] = 13;
@@ -241,6 +242,7 @@ mod tests {
         assert_eq!(merged(0x400, 0).exported(Counter::TransmitData), Some(4 << 32));
         assert_eq!(merged(0x400, 0).exported(Counter::UnicastTransmit), None);
         assert_eq!(merged(0x200, 0).exported(Counter::UnicastTransmit), Some(5));
+        assert_eq!(merged(0x200, 0).exported(Counter::MulticastReceive), Some(6));
         assert_eq!(merged(0x9200, 0).exported(Counter::TransmitWait), Some(11));
         assert_eq!(merged(0x9200, 0).exported(Counter::Qp1Dropped), Some(9));
         let wide_errors = merged(0x9200, 2);

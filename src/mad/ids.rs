@@ -64,6 +64,12 @@ impl DirectedRoute {
         (self.0.len() < Self::MAX_HOPS).then(|| Self([&self.0[..], &[exit_port]].concat()))
     }
 
+    pub fn common_prefix<'a>(routes: impl Iterator<Item = &'a Self>) -> Self {
+        let shared =
+            |a: &'a [u8], b: &'a [u8]| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()];
+        Self(routes.map(Self::hops).reduce(shared).unwrap_or_default().to_vec())
+    }
+
     pub fn hops(&self) -> &[u8] {
         &self.0
     }

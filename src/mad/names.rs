@@ -72,6 +72,11 @@ pub fn class_name(class: u8) -> Option<&'static str> {
     lookup(CLASSES, class.into())
 }
 
+/// The name, or failing that the number.
+pub fn class_label(class: u8) -> String {
+    class_name(class).map_or_else(|| format!("{class:#04x}"), String::from)
+}
+
 /// An attribute's number means something only within its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Attribute {
@@ -118,4 +123,72 @@ impl fmt::Display for Attribute {
             None => write!(f, "{:#06x}", self.id),
         }
     }
+}
+
+const METHODS: Names = &[
+    (0x01, "Get"),
+    (0x02, "Set"),
+    (0x03, "Send"),
+    (0x05, "Trap"),
+    (0x06, "Report"),
+    (0x07, "TrapRepress"),
+    (0x12, "GetTable"),
+    (0x13, "GetTraceTable"),
+    (0x14, "GetMulti"),
+    (0x15, "Delete"),
+    (0x81, "GetResp (a reply)"),
+    (0x86, "ReportResp (a reply)"),
+    (0x92, "GetTableResp (a reply)"),
+    (0x94, "GetMultiResp (a reply)"),
+    (0x95, "DeleteResp (a reply)"),
+];
+
+const STATUSES: Names = &[
+    (0x00, "success"),
+    (0x01, "busy"),
+    (0x02, "redirected"),
+    (0x04, "class or version not supported"),
+    (0x08, "method not supported"),
+    (0x0c, "method not supported for this attribute"),
+    (0x1c, "a field or the modifier is invalid"),
+];
+
+const SA_STATUSES: Names = &[
+    (0x100, "the SA is out of resources"),
+    (0x200, "invalid request"),
+    (0x300, "no record"),
+    (0x400, "too many records"),
+    (0x500, "invalid GID"),
+    (0x600, "too few fields given"),
+    (0x700, "request denied"),
+];
+
+const TRAPS: Names = &[
+    (64, "a port came into service"),
+    (65, "a port went out of service"),
+    (66, "a multicast group was created"),
+    (67, "a multicast group was deleted"),
+    (128, "a switch's link went up or down"),
+    (129, "link integrity errors passed the threshold"),
+    (130, "buffer overruns passed the threshold"),
+    (131, "flow control updates stopped coming"),
+    (144, "a port's capabilities or description changed"),
+    (145, "the system image GUID changed"),
+    (256, "an SMP had a bad M_Key"),
+    (257, "a packet had a bad P_Key"),
+    (258, "a packet had a bad Q_Key"),
+    (259, "a switch port saw a bad P_Key"),
+];
+
+pub fn method_name(method: u16) -> Option<&'static str> {
+    lookup(METHODS, method)
+}
+
+/// The top bit of an SMP's status is only its direction.
+pub fn status_name(class: u8, status: u16) -> Option<&'static str> {
+    lookup(STATUSES, status & 0x7fff).or(lookup(SA_STATUSES, status).filter(|_| class == SA_CLASS))
+}
+
+pub fn trap_name(trap: u16) -> Option<&'static str> {
+    lookup(TRAPS, trap)
 }

@@ -1,8 +1,10 @@
 //! What OpenSM says, in its log, console and settings. No I/O.
 
+pub mod catalogue;
 mod code;
 pub mod console;
 pub mod counts;
+pub mod decode;
 pub mod directory;
 mod event;
 mod header;

@@ -70,6 +70,7 @@ impl Splitter {
 
     /// Nothing more will come.
     pub fn finish(&mut self, sink: &mut impl FnMut(&Record<'_>)) {
+        self.pending.push('\n');
         self.close(0, self.pending.len(), sink);
         self.discard(self.pending.len());
     }

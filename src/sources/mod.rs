@@ -15,6 +15,7 @@ mod discovery_tests;
 pub mod histogram;
 pub mod kernel;
 pub mod log_files;
+pub mod log_input;
 pub mod process;
 pub mod rdma_netlink;
 pub mod requesters;

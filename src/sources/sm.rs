@@ -192,3 +192,65 @@ fn never_answered(sm_lid: Lid, sa_answers: bool) -> Trouble {
     };
     Trouble::new(format!("the SM at LID {sm_lid} has never answered SMInfo"), remedy)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+    use crate::{mad::Class, umad::scripted};
+
+    /// Runs rounds as if each were due. Returns the SMInfo queries sent and each wait in intervals.
+    fn rounds(
+        count: usize,
+        sm_answers: bool,
+        sa_answers: impl Fn(usize) -> bool + Send + 'static,
+    ) -> (usize, Vec<u32>) {
+        let asked = Arc::new(Mutex::new([0, 0]));
+        let tally = asked.clone();
+        let umad = scripted::umad(move |sent| {
+            let (is_sa, mut tally) = (sent.class == Class::SubnetAdmin, tally.lock().unwrap());
+            tally[0] += usize::from(is_sa);
+            tally[1] += usize::from(!is_sa && sent.mad[17] == 0x20);
+            let mut reply = sent.reply(|data| data[20] = 3);
+            // A mismatched reply fails as silence does, without the wait.
+            reply[1] ^= u8::from(!if is_sa { sa_answers(tally[0]) } else { sm_answers });
+            vec![reply]
+        });
+        let link = LinkStatus { sm_lid: Lid(1), ..LinkStatus::default() };
+        let (mut prober, mut history, config) =
+            (Prober::default(), SmHistory::default(), Config::default());
+        let mut round = |_| {
+            let (now, names) = (Moment::default(), &NameMap::default());
+            let round = Round {
+                now,
+                umad: &umad,
+                link: &link,
+                history: &history,
+                on_sm_host: false,
+                config: &config,
+                names,
+            };
+            let (probe, _) = prober.probe(&round);
+            history.observe(now, probe, None);
+            prober.schedule.intervals
+        };
+        let waits = (0..count).map(&mut round).collect();
+        (asked.lock().unwrap()[1], waits)
+    }
+
+    #[test]
+    fn a_healthy_sm_is_asked_for_sm_info_once() {
+        assert_eq!(rounds(5, true, |_| true), (1, vec![1; 5]));
+    }
+
+    #[test]
+    fn a_silent_sa_brings_sm_info_and_a_back_off_to_four_intervals() {
+        assert_eq!(rounds(6, true, |probe| probe == 1 || probe == 6), (6, vec![1, 2, 4, 4, 4, 1]));
+    }
+
+    #[test]
+    fn behind_an_m_key_sm_info_is_soon_left_alone_while_the_sa_is_still_probed() {
+        assert_eq!(rounds(20, false, |_| true), (3, vec![1; 20]));
+    }
+}

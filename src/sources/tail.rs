@@ -45,8 +45,15 @@ struct Followed<Stream> {
     cursor: Cursor,
     stream: Stream,
     last_needed: Instant,
-    /// When it was last found empty, and its modification time then.
-    seen_empty: Option<(SystemTime, SystemTime)>,
+    /// Its modification time when it was last found empty.
+    seen_empty: Option<SystemTime>,
+    /// The files beside it as they last were. A copy that matters is not among them.
+    siblings: Vec<Sibling>,
+}
+
+struct Sibling {
+    version: (FileId, SystemTime),
+    path: PathBuf,
 }
 
 struct Cursor {
@@ -88,8 +95,10 @@ impl<S: Sink> Tail<S> {
 
     /// Passes on at most one chunk, and returns whether there was one.
     pub fn step(&mut self, sink: &mut S) -> io::Result<bool> {
+        let followed = self.file_ids();
+        let siblings = || siblings(&self.path, &followed);
         for file in &mut self.files {
-            if file.read(&self.path, &mut self.buffer, sink)? {
+            if file.read(siblings, &mut self.buffer, sink)? {
                 return Ok(true);
             }
         }
@@ -136,6 +145,7 @@ impl<S: Sink> Tail<S> {
                 stream: sink.open(),
                 last_needed,
                 seen_empty: None,
+                siblings: siblings(&self.path, &[id]),
             });
         }
         Ok(metadata)
@@ -157,53 +167,51 @@ impl<S: Sink> Tail<S> {
 impl<Stream> Followed<Stream> {
     fn read<S: Sink<Stream = Stream>>(
         &mut self,
-        path: &Path,
+        siblings: impl Fn() -> Vec<Sibling>,
         buffer: &mut [u8],
         sink: &mut S,
     ) -> io::Result<bool> {
-        let before = SystemTime::now();
         if self.cursor.offset == 0 {
+            // An empty file has no fingerprint to show that it was filled and emptied again.
             let modified = self.cursor.file.metadata()?.modified()?;
-            if let Some((since, _)) = self.seen_empty.filter(|seen| seen.1 != modified) {
-                self.read_copy(path, since, buffer, sink);
+            if self.seen_empty.replace(modified) != Some(modified) {
+                self.read_copy(siblings(), buffer, sink);
             }
-            self.seen_empty = Some((before, modified));
         }
         match self.cursor.read(buffer)? {
             Some([]) => return Ok(false),
             Some(bytes) => sink.write(&mut self.stream, bytes),
             None => {
-                self.read_copy(path, SystemTime::UNIX_EPOCH, buffer, sink);
+                self.read_copy(siblings(), buffer, sink);
                 (self.cursor.offset, self.cursor.fingerprint) = (0, Vec::new());
             }
         }
-        (self.last_needed, self.seen_empty) = (Instant::now(), None);
+        self.last_needed = Instant::now();
         Ok(true)
     }
 
-    /// After a copytruncate, what was written since the last read is only in the copy: a file
-    /// beside this one, made after `since`, that holds the fingerprint where this one did.
+    /// After a copytruncate, what was written since the last read is only in the copy: a new file
+    /// beside this one that holds the fingerprint where this one did.
     fn read_copy<S: Sink<Stream = Stream>>(
         &mut self,
-        path: &Path,
-        since: SystemTime,
+        siblings: Vec<Sibling>,
         buffer: &mut [u8],
         sink: &mut S,
     ) {
-        for file in siblings(path, self.id, since) {
-            if self.cursor.offset == 0 && starts_alike(&file, &self.cursor.file) {
+        let known = std::mem::replace(&mut self.siblings, siblings);
+        let new =
+            self.siblings.iter().filter(|it| known.iter().all(|old| old.version != it.version));
+        for file in new.filter_map(|sibling| File::open(&sibling.path).ok()) {
+            let Cursor { offset, fingerprint, .. } = &self.cursor;
+            if *offset == 0 && starts_alike(&file, &self.cursor.file) {
                 continue;
             }
-            let mut copy = Cursor {
-                file,
-                offset: self.cursor.offset,
-                fingerprint: self.cursor.fingerprint.clone(),
-            };
-            while let Ok(Some(bytes @ [_, ..])) = copy.read(buffer) {
+            let mut copy = Cursor { file, offset: *offset, fingerprint: fingerprint.clone() };
+            while let Ok(Some(bytes)) = copy.read(buffer) {
+                if bytes.is_empty() {
+                    return;
+                }
                 sink.write(&mut self.stream, bytes);
-            }
-            if copy.offset > self.cursor.offset {
-                return;
             }
         }
     }
@@ -234,32 +242,34 @@ impl Cursor {
 }
 
 /// Where logrotate would put a copy, the newest first.
-fn siblings(path: &Path, own: FileId, since: SystemTime) -> Vec<File> {
+fn siblings(path: &Path, followed: &[FileId]) -> Vec<Sibling> {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let directory = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(".".as_ref());
-    let candidate = |entry: fs::DirEntry| {
+    let sibling = |entry: fs::DirEntry| {
         let suffix = entry.file_name().as_encoded_bytes().strip_prefix(name)?.to_vec();
-        let metadata = entry.metadata().ok().filter(|it| it.is_file() && file_id(it) != own)?;
-        let modified = metadata.modified().ok().filter(|modified| *modified > since)?;
-        let is_packed =
-            suffix.ends_with(b"z") || suffix.ends_with(b"zst") || suffix.ends_with(b"bz2");
-        (!suffix.is_empty() && !is_packed).then(|| (std::cmp::Reverse(modified), entry.path()))
+        let metadata =
+            entry.metadata().ok().filter(|it| it.is_file() && !followed.contains(&file_id(it)))?;
+        let version = (file_id(&metadata), metadata.modified().ok()?);
+        // `.1` and `-20250402`, but not `.1.gz`, nor another instance's `.rail2`.
+        let is_rotated = suffix.iter().all(|byte| !byte.is_ascii_alphabetic())
+            || [&b".old"[..], b".bak"].contains(&&suffix[..]);
+        (!suffix.is_empty() && is_rotated).then(|| Sibling { version, path: entry.path() })
     };
     let mut found: Vec<_> =
-        fs::read_dir(directory).into_iter().flatten().flatten().filter_map(candidate).collect();
-    found.sort();
-    found.into_iter().take(MOST_RENAMED).filter_map(|(_, path)| File::open(path).ok()).collect()
+        fs::read_dir(directory).into_iter().flatten().flatten().filter_map(sibling).collect();
+    found.sort_by_key(|sibling| std::cmp::Reverse(sibling.version.1));
+    found
 }
 
 /// A copy of what the file still holds: the truncation has yet to come.
 fn starts_alike(copy: &File, original: &File) -> bool {
     let head = |file: &File| {
-        let mut bytes = vec![0; FINGERPRINT];
-        let length = file.read_at(&mut bytes, 0).unwrap_or(0);
-        bytes.truncate(length);
-        bytes
+        let mut cursor =
+            Cursor { file: file.try_clone().ok()?, offset: 0, fingerprint: Vec::new() };
+        // More than a block, since a hole ends in the zeros of one.
+        Some(cursor.read(&mut [0; 8 * FINGERPRINT]).ok()??.to_vec())
     };
-    head(original).starts_with(&head(copy))
+    head(original).zip(head(copy)).is_some_and(|(original, copy)| original.starts_with(&copy))
 }
 
 #[cfg(test)]

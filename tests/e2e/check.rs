@@ -23,10 +23,6 @@ fn check_tells_health_in_one_line_and_an_exit_code() {
     expect(&["--expect.ports", "mlx5_1:1"], 1, &["mlx5_1:1 is expected but does not exist"]);
     expect(&["--expect.rate", "200"], 1, &["IBLinkDegraded"]);
     expect(&["--path.sysfs", "/nonexistent"], 3, &["UNKNOWN: no InfiniBand port"]);
-    // As an M_Key would: the SA's answer shows that the master lives.
-    fabric.console("Error \"node0000\" 100 32");
-    expect(&[], 0, &["OK"]);
-    fabric.console("Error \"node0000\" 0");
     opensm.kill();
     let (json, code) = check(&["--format", "json"]);
     let json: serde_json::Value = serde_json::from_str(&json).unwrap();

@@ -3,9 +3,11 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 
+mod analyze;
 mod audit;
 mod check;
 mod discovery;
+mod explain;
 mod fabric_metrics;
 mod fabric_view;
 mod lab_checks;
@@ -15,6 +17,7 @@ mod packaging_config;
 mod ports;
 mod sa_requests;
 mod serving;
+mod status_page;
 mod subnet_manager;
 mod support;
 mod trace;

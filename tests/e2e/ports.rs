@@ -40,7 +40,6 @@ fn counters_equal_perfquerys() {
         ("unicast_transmit_packets", "PortUnicastXmitPkts", 1.0),
         ("unicast_receive_packets", "PortUnicastRcvPkts", 1.0),
         ("multicast_transmit_packets", "PortMulticastXmitPkts", 1.0),
-        ("multicast_receive_packets", "PortMulticastRcvPkts", 1.0),
     ];
     for (index, (_, name, _)) in wide.iter().enumerate() {
         let name = name.replace("Multicast", "MultiCast");

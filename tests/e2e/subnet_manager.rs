@@ -93,19 +93,18 @@ fn two_fabrics_stay_apart_and_an_sm_in_a_switch_needs_no_log() {
 }
 
 #[test]
-fn an_sm_that_has_never_answered_is_unknown_and_soon_left_alone() {
+fn an_sm_that_has_never_answered_is_unknown_until_it_does() {
     let fabric = Fabric::default();
-    let _opensm = OpenSm::on(&fabric, "node0000").start();
-    // As an M_Key would: SMInfo gets no reply, and the SA does.
-    fabric.console("Error \"node0000\" 100 32");
+    let mut opensm = OpenSm::on(&fabric, "node0000").start();
+    opensm.kill();
     let agent = Agent::on(&fabric, "node0005").config("thresholds.sm_down.duration = '1s'").eager();
-    wait_for_sum(&agent, "infiniband_sa_up", &[], 1.0);
     assert!(agent.stderr().contains("M_Key"), "{}", agent.stderr());
-    std::thread::sleep(Duration::from_secs(8));
-    fabric.console("Error \"node0000\" 0");
-    std::thread::sleep(Duration::from_secs(2));
+    std::thread::sleep(Duration::from_secs(4));
     assert_eq!(agent.metrics().value("infiniband_sm_up", &[]), None);
-    assert_eq!(agent.findings(), [] as [serde_json::Value; 0]);
+    assert_eq!(agent.metrics().value("ibvigil_source_up", &[("source", "sm")]), Some(0.0));
+    assert!(agent.findings().is_empty());
+    opensm.restart();
+    wait_for_sum(&agent, "infiniband_sm_up", &[], 1.0);
 }
 
 #[test]

@@ -135,7 +135,9 @@ impl OpenSmBuilder {
         let (devices, warnings) = printed_by(&mut self.command("ibstat"))?;
         let guid = devices.lines().find_map(|line| line.trim().strip_prefix("Port GUID: "));
         match guid {
-            Some(guid) if devices.starts_with("CA 'ibsim0'") => Ok(guid.into()),
+            Some(guid) if devices.lines().next().is_some_and(|it| it.ends_with(" 'ibsim0'")) => {
+                Ok(guid.into())
+            }
             _ => Err(format!("a probe does not see the simulated device: {warnings}{devices}")),
         }
     }

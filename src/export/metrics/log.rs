@@ -6,7 +6,7 @@ use super::{Family, Kind, Known, Snapshot, Value};
 use crate::{
     agent::{LogState, State},
     capped::Capped,
-    mad::{names::class_name, sm::SmState},
+    mad::{names::class_label, sm::SmState},
     opensm::{
         Cause,
         counts::{Counts, SWEEP_BUCKETS},
@@ -30,9 +30,7 @@ pub fn collect(out: &mut Snapshot, state: &State) {
         state,
         |counts| &counts.send_failures,
         |(class, attribute, errno)| {
-            let class = class.map(|class| {
-                class_name(class).map_or_else(|| format!("{class:#04x}"), String::from)
-            });
+            let class = class.map(class_label);
             let errno = Some(Errno::from_raw(*errno)).filter(|errno| *errno != Errno::UnknownErrno);
             [
                 or_unknown(class),

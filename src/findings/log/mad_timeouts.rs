@@ -50,7 +50,9 @@ impl Detector for MadTimeouts {
             Target::Lid(_) => None,
         });
         let routes: Vec<_> = routes.collect();
-        if let Some(prefix) = common_prefix(&routes).filter(|_| routes.len() > 1) {
+        let prefix = DirectedRoute::common_prefix(routes.iter().copied());
+        // Every route shares the SM's own link.
+        if routes.len() > 1 && prefix.hops().len() > 1 {
             notes.push(format!("all {} routes start with {prefix}", routes.len()));
         }
         if self.timeouts.ranked(1, 16).iter().any(|(attribute, _)| *attribute == Attribute::SM_INFO)
@@ -71,13 +73,4 @@ impl Detector for MadTimeouts {
         let finding = Finding::new(Name::MadTimeouts, summary).blaming(culprits).citing(notes);
         self.evidence.support(finding, self.timeouts.span(), count)
     }
-}
-
-/// The hops that all routes share, if that is more than the SM's own link.
-pub fn common_prefix(routes: &[&DirectedRoute]) -> Option<DirectedRoute> {
-    let first = routes.first()?.hops();
-    let shared =
-        |route: &&DirectedRoute| first.iter().zip(route.hops()).take_while(|(a, b)| a == b).count();
-    let length = routes.iter().map(shared).min().filter(|length| *length > 1)?;
-    DirectedRoute::new(&first[..length])
 }

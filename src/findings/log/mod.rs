@@ -20,7 +20,6 @@ mod watch;
 
 use std::collections::VecDeque;
 
-pub use mad_timeouts::common_prefix;
 pub use watch::{LogStatus, LogWatch, Surroundings};
 
 use super::{Culprit, Finding, fabric::View, sa::Busiest};

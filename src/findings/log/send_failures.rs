@@ -2,7 +2,7 @@ use super::{Context, Detector, Evidence};
 use crate::{
     config::Thresholds,
     findings::{Culprit, Finding, Name, window::Window},
-    mad::names::{Attribute, SA_CLASS, class_name},
+    mad::names::{Attribute, SA_CLASS, class_label},
     opensm::{Entry, Event},
 };
 
@@ -34,47 +34,32 @@ impl Detector for SendFailures {
     }
 
     fn assess(&mut self, context: &Context<'_>) -> Vec<Finding> {
-        let mut findings = self.of_sa.assess(context, |count, kinds| {
-            let summary = format!(
-                "{count} could not be sent; likely the SA has a backlog: {}",
-                context.busiest.blame()
-            );
-            Finding::new(Name::SaSendFailures, summary)
-                .blaming([&context.busiest.culprits[..], kinds].concat())
-        });
-        findings.extend(self.of_others.assess(context, |count, kinds| {
-            Finding::new(Name::SendFailures, format!("{count} could not be sent"))
-                .blaming(kinds.to_vec())
-        }));
+        let mut findings = self.of_sa.assess(context, Name::SaSendFailures, "SA replies");
+        for finding in &mut findings {
+            finding.summary += ", likely for a backlog in the SA";
+            if !context.busiest.culprits.is_empty() {
+                finding.summary += &format!(": {}", context.busiest.blame());
+                finding.culprits.splice(..0, context.busiest.suspects().into_iter().take(5));
+            }
+        }
+        findings.extend(self.of_others.assess(context, Name::SendFailures, "MADs"));
         findings
     }
 }
 
 impl Failures {
-    fn assess(
-        &mut self,
-        context: &Context<'_>,
-        describe: impl Fn(String, &[Culprit]) -> Finding,
-    ) -> Vec<Finding> {
+    fn assess(&mut self, context: &Context<'_>, name: Name, noun: &str) -> Vec<Finding> {
         let limits = &context.thresholds.send_failures;
         let count = self.window.expire(context.now, *limits.window);
         if count < limits.count.get() {
             return Vec::new();
         }
-        let ranked = self.window.ranked(1, 3);
-        let noun = if ranked.first().is_some_and(|((class, _), _)| *class == Some(SA_CLASS)) {
-            "SA replies"
-        } else {
-            "MADs"
-        };
-        let kinds = context.ranking(ranked, |(class, attribute)| {
-            let class = class.map_or("unknown class".into(), |class| {
-                class_name(class).map_or_else(|| format!("class {class:#04x}"), String::from)
-            });
+        let kinds = context.ranking(self.window.ranked(1, 3), |(class, attribute)| {
+            let class = class.map_or("unknown class".into(), class_label);
             Culprit::named(attribute.map_or(class.clone(), |it| format!("{class} {it}")))
         });
         let mostly = kinds.first().map_or(String::new(), |kind| format!(" (mostly {kind})"));
-        let finding = describe(format!("{count} {noun} {}{mostly}", self.window.within()), &kinds);
-        self.evidence.support(finding, self.window.span(), count)
+        let summary = format!("{count} {noun}{mostly} could not be sent {}", self.window.within());
+        self.evidence.support(Finding::new(name, summary).blaming(kinds), self.window.span(), count)
     }
 }

@@ -80,12 +80,27 @@ impl Default for LogWatch {
 impl LogWatch {
     /// Takes a record at its place on [`Self::timeline`], and returns its events.
     pub fn read(&mut self, at: Moment, record: &Record<'_>, thresholds: &Thresholds) -> &[Event] {
+        self.interpret(at, record);
+        self.apply(at, record, thresholds)
+    }
+
+    /// The first half of [`Self::read`]. Returns whether the second will end findings at a stroke,
+    /// which is the last chance to see them at their worst.
+    pub fn interpret(&mut self, at: Moment, record: &Record<'_>) -> bool {
         let mut events = std::mem::take(&mut self.events);
         events.clear();
         self.interpreter_for(record).read(at, record, &mut |event| events.push(event));
+        self.events = events;
+        self.events.iter().any(|event| match event {
+            Event::Sweep(sweep) => sweep.ok && self.status.failed_sweeps_in_a_row > 0,
+            _ => event.ends_mastery() || matches!(event, Event::State(_)),
+        })
+    }
+
+    pub fn apply(&mut self, at: Moment, record: &Record<'_>, thresholds: &Thresholds) -> &[Event] {
         self.counts.records += 1;
         self.status.running = Some(true);
-        for event in &events {
+        for event in &self.events {
             self.counts.add(event);
             self.status.observe(at, event);
             self.directory.observe(event);
@@ -94,7 +109,6 @@ impl LogWatch {
                 detector.observe(Entry { at, event, record }, thresholds);
             }
         }
-        self.events = events;
         &self.events
     }
 
@@ -102,6 +116,12 @@ impl LogWatch {
         let (unparsed, oversized) = splitter.take_skipped();
         self.counts.unparsed_lines += unparsed;
         self.counts.oversized += oversized;
+    }
+
+    /// Another OpenSM's log follows. The counts and the names go on.
+    pub fn start_over(&mut self) {
+        let Self { counts, directory, .. } = std::mem::take(self);
+        (self.counts, self.directory) = (counts, directory);
     }
 
     /// The log has ended.

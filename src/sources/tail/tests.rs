@@ -126,7 +126,7 @@ impl World {
             }
             Step::CopyTruncate => {
                 let rotated = self.rotated();
-                // File times move in ticks, and tell a new copy from an old one.
+                // File times move in ticks, and show that an empty file was written to.
                 std::thread::sleep(Duration::from_millis(11));
                 fs::copy(&self.path, rotated).unwrap();
                 self.writer.set_len(0).unwrap();
@@ -154,7 +154,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 120,
+        cases: 200,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()

@@ -1,0 +1,178 @@
+//! The post-mortem of logs: the agent's parser and detectors, run in log time. No I/O.
+
+mod activity;
+mod incidents;
+mod period;
+mod report;
+mod routes;
+mod sections;
+mod tallies;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use activity::{Activity, Lane};
+use incidents::Incidents;
+pub use incidents::PastIncident;
+pub use period::{Bound, Period};
+pub use report::{FileOutcome, Report};
+pub use sections::Section;
+use tallies::Tallies;
+
+use crate::{
+    config::Thresholds,
+    findings::{
+        log::{LogWatch, Surroundings},
+        sa::{self, SaReadings},
+    },
+    moment::Moment,
+    name_map::NameMap,
+    opensm::{Record, Splitter, Stamp},
+};
+
+/// While something is active its description is made anew at each look, so looks are rarer.
+const LOOK_WHILE_ACTIVE: Duration = Duration::from_secs(10);
+/// Rotated files follow each other. One that starts earlier than this is another SM's.
+const OVERLAP_SECONDS: i64 = 10;
+
+pub struct Analysis<'a> {
+    thresholds: &'a Thresholds,
+    names: &'a NameMap,
+    period: Period,
+    watch: LogWatch,
+    incidents: Incidents,
+    tallies: Tallies,
+    activity: Activity,
+    /// The first stamp of all, and how long after it the present log began.
+    origin: Option<(Stamp, Duration)>,
+    last: Option<(Stamp, Duration)>,
+    at_file_start: bool,
+    last_look: Moment,
+    /// The newest event that the detectors have not been asked about.
+    unassessed: Option<Moment>,
+    outside_period: u64,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn new(thresholds: &'a Thresholds, names: &'a NameMap, period: Period) -> Self {
+        Self {
+            thresholds,
+            names,
+            period,
+            watch: LogWatch::default(),
+            incidents: Incidents::default(),
+            tallies: Tallies::default(),
+            activity: Activity::default(),
+            origin: None,
+            last: None,
+            at_file_start: true,
+            last_look: Moment::default(),
+            unassessed: None,
+            outside_period: 0,
+        }
+    }
+
+    /// Files come in the order of [`chronological`].
+    pub fn read(&mut self, record: &Record<'_>) {
+        if !self.period.includes(record.stamp) {
+            self.outside_period += 1;
+            return;
+        }
+        if std::mem::take(&mut self.at_file_start) {
+            self.begin_file(record.stamp);
+        }
+        let at = self.watch.timeline.place(record.stamp);
+        let turns = self.watch.interpret(at, record);
+        if let Some(previous) = self.unassessed {
+            let rested = !self.incidents.any_open() || at - self.last_look >= LOOK_WHILE_ACTIVE;
+            if turns || rested && previous.second() != at.second() {
+                self.look(previous);
+            }
+        }
+        let position = self.position(at);
+        if self.last.is_none_or(|(_, last)| position >= last) {
+            self.last = Some((record.stamp, position));
+        }
+        self.tallies.note_level(record.level);
+        for event in self.watch.apply(at, record, self.thresholds) {
+            self.tallies.add(event, record);
+            self.activity.add(position, event);
+            self.unassessed = Some(at);
+        }
+    }
+
+    /// Returns whether the file had lines that are not OpenSM's.
+    pub fn end_file(&mut self, mut splitter: Splitter) -> bool {
+        let before = self.watch.counts.unparsed_lines;
+        splitter.finish(&mut |record| self.read(record));
+        self.watch.count_skipped(&mut splitter);
+        self.at_file_start = true;
+        self.watch.counts.unparsed_lines > before
+    }
+
+    /// In the period or not.
+    pub fn records_seen(&self) -> u64 {
+        self.watch.counts.records + self.outside_period
+    }
+
+    fn begin_file(&mut self, first: Stamp) {
+        let (origin, _) = *self.origin.get_or_insert((first, Duration::ZERO));
+        if self
+            .watch
+            .timeline
+            .newest()
+            .is_some_and(|(newest, _)| first.seconds_after(newest) < -OVERLAP_SECONDS)
+        {
+            self.end_log();
+            self.watch.start_over();
+            self.last_look = Moment::default();
+            self.origin = Some((origin, Duration::from_micros(origin.micros_until(first) as u64)));
+        }
+    }
+
+    fn position(&self, at: Moment) -> Duration {
+        self.origin.map_or(Duration::ZERO, |(_, offset)| offset) + (at - Moment::default())
+    }
+
+    fn look(&mut self, now: Moment) {
+        (self.last_look, self.unassessed) = (now, None);
+        let (thresholds, names) = (self.thresholds, self.names);
+        self.watch.requests.advance(now, thresholds);
+        let load = &self.watch.requests.load;
+        let identify = |requester: &_| self.watch.identify(requester, names);
+        let busiest = &load.busiest(identify);
+        let readings =
+            SaReadings { totals: Some(load), requesters: Some(load), busiest, answer_time: None };
+        let mut findings = sa::findings(&readings, thresholds, identify);
+        findings.extend(self.watch.findings(now, &Surroundings { thresholds, names, busiest }));
+        let offset = self.position(Moment::default());
+        let place =
+            |at: Moment| (self.watch.timeline.stamp_at(at), offset + (at - Moment::default()));
+        self.incidents.update(now, findings, *thresholds.clear_after, place);
+    }
+
+    fn end_log(&mut self) {
+        self.watch.finish();
+        let newest = self.watch.timeline.newest().map(|(_, at)| at);
+        // A second past the end closes the last sample of requests.
+        for now in self.unassessed.into_iter().chain(newest.map(|at| at + Duration::from_secs(1))) {
+            self.look(now);
+        }
+        self.incidents.end_log();
+    }
+}
+
+/// The indices of `first_stamps` in order of time. Stamps have no year, so the longest gap between
+/// two files is taken to be the time before the first.
+pub fn chronological(first_stamps: &[Stamp]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..first_stamps.len()).collect();
+    order.sort_by_key(|index| first_stamps[*index]);
+    let gap_before = |at: &usize| {
+        let previous = order[(at + order.len() - 1) % order.len()];
+        first_stamps[previous].micros_until(first_stamps[order[*at]])
+    };
+    let start = (0..order.len()).rev().max_by_key(gap_before).unwrap_or(0);
+    order.rotate_left(start);
+    order
+}

@@ -1,0 +1,81 @@
+//! The totals that a report needs beyond the agent's counters.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::{
+    capped::Capped,
+    mad::{DirectedRoute, Guid, Lid, sm::SmState},
+    opensm::{ErrorCode, Event, Record},
+};
+
+const MOST_CODES: usize = 4096;
+const MOST_LIFE_EVENTS: usize = 30;
+/// Above the unicast LID space.
+const MOST_NODES: usize = 1 << 16;
+
+#[derive(Default)]
+pub struct Tallies {
+    pub errors: Capped<ErrorCode, MOST_CODES>,
+    /// The first line of each code, whose function tells its meanings apart.
+    pub examples: BTreeMap<ErrorCode, String>,
+    pub trap_sources: Capped<(Lid, Option<u16>), MOST_NODES>,
+    pub routes: Capped<DirectedRoute, MOST_NODES>,
+    pub requesters: Capped<Guid, MOST_NODES>,
+    /// The latest starts, exits and changes of state, each with its stamp.
+    pub life: VecDeque<(String, String)>,
+    pub starts: u64,
+    pub names_ports: bool,
+    /// Every level that a record had.
+    pub levels: u8,
+    running: bool,
+    state: Option<SmState>,
+}
+
+impl Tallies {
+    pub fn note_level(&mut self, level: Option<u8>) {
+        self.levels |= level.unwrap_or(0);
+    }
+
+    pub fn add(&mut self, event: &Event, record: &Record<'_>) {
+        let was_running = std::mem::replace(&mut self.running, !matches!(event, Event::Exiting));
+        let life = match event {
+            Event::Error(code) => {
+                self.errors.add(code, 1);
+                if self.examples.len() < MOST_CODES && !self.examples.contains_key(code) {
+                    self.examples.insert(*code, record.excerpt());
+                }
+                return;
+            }
+            Event::Trap { number, lid: Some(lid) } => {
+                return self.trap_sources.add(&(*lid, *number), 1);
+            }
+            Event::TimedOutRoute(route) => return self.routes.add(route, 1),
+            Event::SaRequest { requester, .. } => return self.requesters.add(requester, 1),
+            Event::LinkChanged { .. } => return self.names_ports = true,
+            Event::Started { version } => {
+                self.starts += 1;
+                self.state = None;
+                let unclean = if was_running {
+                    ", with no exit logged before: a crash, a kill or another instance"
+                } else {
+                    ""
+                };
+                format!("OpenSM {version} started{unclean}")
+            }
+            Event::Exiting => "exited".into(),
+            Event::State(SmState::Discovering) => return,
+            Event::State(state) => match self.state.replace(*state) {
+                Some(SmState::Standby) if *state == SmState::Master => "took over as master".into(),
+                Some(SmState::Master) if *state == SmState::Standby => {
+                    "handed over, and became standby".into()
+                }
+                _ => format!("became {state}"),
+            },
+            _ => return,
+        };
+        if self.life.len() == MOST_LIFE_EVENTS {
+            self.life.pop_front();
+        }
+        self.life.push_back((record.stamp.to_string(), life));
+    }
+}

@@ -1,0 +1,104 @@
+//! The numbers in one line of the log, spelt out for a person.
+
+use super::{
+    Event, Record, Stamp,
+    message::{self, Message},
+    scan::{self, after, number_after},
+};
+use crate::mad::names::{self, Attribute, SA_CLASS};
+
+/// Each field's name, and its value with what that means.
+pub fn fields(line: &str) -> Vec<(&'static str, String)> {
+    // An SMP dump pads with dots, and the other messages differ in case and punctuation.
+    let text = line.to_lowercase().replace(['=', ':'], " ").replace("..", "  ").replace(" .", "  ");
+    let number = |labels: &[&str]| number_after::<u16>(&text, labels);
+    let class = number(&["mgmt_class", "class "]).map(|class| class as u8);
+    let mut fields = Vec::new();
+    let mut add = |field, number: u16, name: Option<&str>| {
+        fields.push((field, format!("{number:#x}, {}", name.unwrap_or("not known"))));
+    };
+    if let Some(class) = class {
+        add("Class", class.into(), names::class_name(class));
+    }
+    if let Some(method) = number(&["method "]) {
+        add("Method", method, names::method_name(method));
+    }
+    // A line with no class is about an SMP, unless the SA wrote it.
+    let class = class.unwrap_or(if text.contains("sa_") { SA_CLASS } else { 0x01 });
+    if let Some(id) = number(&["attr ", "attr_id", "attribute "]) {
+        add("Attribute", id, Attribute::new(class, id).name());
+    }
+    if let Some(status) = number(&["status "]) {
+        add("Status", status, names::status_name(class, status));
+    } else if let Some(status) = after(line, "IB_")
+        .and_then(|it| it.split(|c: char| !c.is_ascii_uppercase() && c != '_').next())
+    {
+        let meaning = if status == "TIMEOUT" { ": no reply came after all retries" } else { "" };
+        fields.push(("Status", format!("IB_{status}{meaning}")));
+    }
+    if let Some(errno) = after(line, "failed -").and_then(|rest| scan::enclosed(rest, "(", ")")) {
+        fields.push(("Errno", format!("{errno}; the number before it is only libibumad's")));
+    }
+    if let Some(trap) = number(&["num ", "trap "]) {
+        fields.push(("Trap", format!("{trap}, {}", names::trap_name(trap).unwrap_or("not known"))));
+    }
+    let route = ["initial path ", "path  ", "path "]
+        .iter()
+        .find_map(|label| scan::route(text.rsplit_once(label)?.1.trim_start()));
+    if let Some(route) = route.filter(|route| !route.hops().is_empty()) {
+        let exits: Vec<_> = route.hops().iter().map(|port| format!("port {port}")).collect();
+        let way = format!("{route}: out of the SM's {}", exits.join(", then out of "));
+        fields.push(("Route", format!("{way}. On the SM's host: smpquery -D nodedesc {route}")));
+    }
+    fields
+}
+
+/// What a message with no code means.
+pub fn meaning(message: &str) -> Option<&'static str> {
+    let record = Record { stamp: Stamp::default(), writer: 0, level: None, message, own: message };
+    Some(match message::parse(&record).1? {
+        Message::SweepStart => {
+            "A heavy sweep begins: OpenSM discovers and routes the whole fabric again."
+        }
+        Message::SweepEnd { ok: true } => {
+            "A heavy sweep ended well. Many in a short time are a storm: see IBSweepStorm."
+        }
+        Message::SweepEnd { ok: false } => {
+            "A heavy sweep failed and will be retried. The errors just before it say why: see IBSweepLoop."
+        }
+        Message::SmpRoute(_) => {
+            "The directed route of an SMP. After ERR 5411 or 3113 it leads to the node that did not answer."
+        }
+        Message::TrapRoute(_) => "The directed route to the switch that sent a trap.",
+        Message::Event(event) => match event {
+            Event::Trap { .. } | Event::Identified(_) => {
+                "A node sent a trap. Trap 128 names the switch but not the port, and starts a heavy sweep."
+            }
+            Event::Started { .. } => "OpenSM started.",
+            Event::Exiting => "OpenSM was told to stop, or could not start.",
+            Event::State(_) => {
+                "OpenSM changed state. Only the master configures the fabric and answers SA requests."
+            }
+            Event::RoutedBy { .. } => {
+                "Routing is done. If this is not the configured engine, see IBRoutingFallback."
+            }
+            Event::RoutingFailed { .. } => {
+                "A routing engine gave up, so the next one is tried: see IBRoutingFallback."
+            }
+            Event::PortRemoved(_) => {
+                "A port no longer answers or has lost its link. Normal for a reboot; with timeouts, see IBNodesLost."
+            }
+            Event::PortDiscovered(_) => "A port joined the fabric.",
+            Event::LinkChanged { .. } => {
+                "A switch port's link changed state. If it keeps doing so, see IBLinkFlapping."
+            }
+            Event::SaRequest { .. } => "This port sent the SA a request.",
+            Event::SaDropped { .. } => {
+                "The SA is so far behind that it drops requests: see IBSaFlood."
+            }
+            Event::DuplicateGuid(_) => "Two nodes seem to have one GUID: see IBDuplicateGuid.",
+            _ => return None,
+        },
+        Message::TimeoutInSm { .. } | Message::TimeoutInTransport { .. } => return None,
+    })
+}
