@@ -41,6 +41,8 @@ enum Command {
     Audit(audit::Args),
     /// The route between two ports, in both directions
     Trace(trace::Args),
+    /// Print Prometheus rules for the configured thresholds
+    Rules,
     /// Validate and print the effective configuration
     Config(AgentOptions),
 }
@@ -69,6 +71,10 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Check(args)) => check::run(&args, config),
         Some(Command::Audit(args)) => audit::run(&args, config).map(Into::into),
         Some(Command::Trace(args)) => trace::run(&args, config).map(Into::into),
+        Some(Command::Rules) => {
+            verdict::print(&crate::export::rules::render(&config))?;
+            Ok(ExitCode::SUCCESS)
+        }
         Some(Command::Config(flags)) => {
             flags.apply(&mut config)?;
             crate::sources::files::load_name_map(config.node_name_map.as_ref())?;

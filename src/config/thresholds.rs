@@ -122,4 +122,23 @@ thresholds! {
         wait_ticks_per_second: Count = count(100_000_000),
         window: Period = Period::minutes(5),
     }
+    /// This and those below are for `ibvigil rules` only.
+    sm_memory_growth: SmMemoryGrowth {
+        percent: Count = count(50),
+        mebibytes: Count = count(256),
+        window: Period = Period::minutes(6 * 60),
+    }
+    sm_masters_differ: SmMastersDiffer {
+        /// Longer than `poll.sm_info`, so that every node has heard of a failover.
+        duration: Period = Period::minutes(10),
+    }
+    sm_unmonitored: SmUnmonitored {
+        duration: Period = Period::minutes(15),
+    }
+    agent_down: AgentDown {
+        duration: Period = Period::minutes(5),
+    }
+    source_failing: SourceFailing {
+        duration: Period = Period::minutes(10),
+    }
 }

@@ -8,6 +8,7 @@ mod page;
 mod passwords;
 pub mod report_page;
 mod routes;
+pub mod rules;
 mod status_page;
 pub mod systemd;
 mod tls;

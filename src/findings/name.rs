@@ -1,8 +1,10 @@
 //! Every finding and alert, by its public name.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use serde::{Serialize, Serializer};
+
+use crate::config::Thresholds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -135,6 +137,20 @@ impl Name {
             SmFailover => &[SmNoStandby, SmMastersDiffer],
             _ => &[],
         }
+    }
+
+    /// For how long after a cause has ended this may still hold on the cause's evidence alone.
+    pub fn outlasts_its_cause_by(self, thresholds: &Thresholds) -> Duration {
+        let window = match self {
+            Self::SweepStorm => *thresholds.sweep_storm.window,
+            Self::SaSendFailures => *thresholds.send_failures.window,
+            Self::MadTimeouts => *thresholds.mad_timeouts.window,
+            Self::LinkFlapping => *thresholds.link_flapping.window,
+            Self::RouteBroken => *thresholds.route_broken.window,
+            Self::SmFailover => *thresholds.sm_failover.hold,
+            _ => Duration::ZERO,
+        };
+        window + 2 * *thresholds.clear_after
     }
 }
 

@@ -15,6 +15,7 @@ mod listener_security;
 mod log_following;
 mod packaging_config;
 mod ports;
+mod rules;
 mod sa_requests;
 mod serving;
 mod status_page;

@@ -31,7 +31,7 @@ pub use nix::sys::signal::Signal;
 pub use opensm::{OpenSm, OpenSmBuilder};
 pub use process::{Process, read_text, stdout_of, temp_dir, write_file};
 pub use programs::{built, command, program};
-pub use prometheus::{Prometheus, PrometheusBuilder, promtool};
+pub use prometheus::{Prometheus, PrometheusBuilder, promtool, rules_for};
 pub use topology::{Node, Topology, back_to_back, fat_tree, torus};
 pub use traffic::SaTraffic;
 pub use vm::Vm;

@@ -9,14 +9,23 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
+    agent::ibvigil,
     http::{free_port, get_json, http_client, wait_for_200},
     metrics::Series,
-    process::{Process, temp_dir, write_file},
+    process::{Process, stdout_of, temp_dir, write_file},
     programs::{command, program},
 };
 
 pub fn promtool() -> Command {
     command(program("promtool", "monitoring"))
+}
+
+/// What `ibvigil rules` prints for this configuration.
+#[track_caller]
+pub fn rules_for(config: &str) -> String {
+    let dir = temp_dir("rules");
+    let file = write_file(dir.path(), "ibvigil.toml", config);
+    stdout_of(ibvigil().arg("rules").arg("--config.file").arg(file))
 }
 
 #[must_use]

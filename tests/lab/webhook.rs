@@ -79,6 +79,21 @@ impl Webhook {
         )
     }
 
+    /// `alerts/alertmanager.yml`, delivering here, with its long waits cut short.
+    pub fn shipped_config(&self) -> String {
+        let hastened = |line: &str| match line.split_once(": ") {
+            Some((key, _)) if key.ends_with("group_interval") => format!("{key}: 1s\n"),
+            Some((key, wait)) if key.ends_with("group_wait") && wait != "3s" => {
+                format!("{key}: 8s\n")
+            }
+            _ => line.replace("https://alerts.example.org/", &self.url()) + "\n",
+        };
+        let shipped = include_str!("../../alerts/alertmanager.yml");
+        let config: String = shipped.lines().map(hastened).collect();
+        assert_eq!(config.matches("url:").count(), config.matches(&self.url()).count());
+        config
+    }
+
     /// In order of arrival.
     pub fn deliveries(&self) -> Vec<Delivery> {
         self.deliveries.as_ref().expect("kept until dropped").lock().unwrap().clone()

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The counters that a bad cable moves.
-const PHYSICAL_ERRORS: [Counter; 5] = [
+pub const PHYSICAL_ERRORS: [Counter; 5] = [
     Counter::SymbolError,
     Counter::LinkErrorRecovery,
     Counter::ReceiveErrors,

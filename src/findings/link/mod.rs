@@ -4,4 +4,4 @@ mod detectors;
 mod history;
 
 pub use detectors::{Link, Symptom, findings, symptoms, too_few_active};
-pub use history::{LinkHistory, LinkSample, Troubles};
+pub use history::{LinkHistory, LinkSample, PHYSICAL_ERRORS, Troubles};

@@ -1,0 +1,124 @@
+//! Rules, and how they are written as YAML.
+
+use std::time::Duration;
+
+use super::{
+    annotations::{self, Fallback},
+    promql::{Span, indented, quoted},
+};
+use crate::{config::Config, findings::Name};
+
+pub struct Group {
+    name: &'static str,
+    interval: Duration,
+    /// Already as YAML. They come first, so that alerts read values of the same evaluation.
+    records: String,
+    alerts: Vec<Alert>,
+}
+
+pub struct Alert {
+    pub name: Name,
+    /// What is wrong, in a few words.
+    pub summary: String,
+    /// Any one of these is enough.
+    conditions: Vec<String>,
+    lasting: Duration,
+    pub fallback: Fallback,
+}
+
+impl Group {
+    pub fn new(name: &'static str, interval: Duration) -> Self {
+        Self { name, interval, records: String::new(), alerts: Vec::new() }
+    }
+
+    /// Returns the series' name.
+    pub fn record(&mut self, name: &str, expr: &str) -> String {
+        self.records += &format!("\n- record: {name}\n  expr: |\n{}\n", indented(expr, 4));
+        name.into()
+    }
+
+    pub fn record_labelled(&mut self, name: &str, (label, value): (&str, &str), expr: &str) {
+        self.record(name, expr);
+        self.records += &format!("  labels: {{{label}: {value}}}\n");
+    }
+
+    /// Explains the records that follow.
+    pub fn comment(&mut self, text: &str) {
+        self.records.extend(text.lines().map(|line| format!("\n# {line}")));
+    }
+
+    pub fn alert(&mut self, name: Name, summary: impl Into<String>) -> &mut Alert {
+        let alert = Alert {
+            name,
+            summary: summary.into(),
+            conditions: Vec::new(),
+            lasting: Duration::ZERO,
+            fallback: Fallback::Text("not known"),
+        };
+        // A cause is evaluated before what it holds back.
+        let place = self.alerts.partition_point(|other| other.name < name);
+        self.alerts.insert(place, alert);
+        &mut self.alerts[place]
+    }
+
+    pub fn yaml(&self, config: &Config) -> String {
+        let alerts: String = self.alerts.iter().map(|alert| alert.yaml(config)).collect();
+        let rules = indented(&(self.records.clone() + &alerts), 6);
+        format!(
+            "\n  - name: {}\n    interval: {}\n    rules:{rules}\n",
+            self.name,
+            Span(self.interval)
+        )
+    }
+}
+
+impl Alert {
+    pub fn when(&mut self, condition: impl Into<String>) -> &mut Self {
+        self.conditions.push(condition.into());
+        self
+    }
+
+    pub fn lasting(&mut self, duration: Duration) -> &mut Self {
+        self.lasting = duration;
+        self
+    }
+
+    /// Who to name when no agent does.
+    pub fn blaming(&mut self, fallback: Fallback) -> &mut Self {
+        self.fallback = fallback;
+        self
+    }
+
+    fn yaml(&self, config: &Config) -> String {
+        let mut yaml = format!("\n- alert: {}\n", self.name);
+        yaml += &format!("  expr: |\n{}\n", indented(&self.expr(config), 4));
+        if !self.lasting.is_zero() {
+            yaml += &format!("  for: {}\n", Span(self.lasting));
+        }
+        yaml += &format!("  keep_firing_for: {}\n", Span(*config.thresholds.clear_after));
+        yaml += &format!("  labels: {{severity: {}}}\n  annotations:\n", self.name.severity());
+        for (key, template) in annotations::templates(self) {
+            yaml += &format!("    {key}: |-\n{}\n", indented(&template, 6));
+        }
+        let runbook = config.runbook(self.name).replace("{{", "%7B%7B");
+        yaml + &format!("    runbook_url: {}\n", quoted(&runbook))
+    }
+
+    /// Alertmanager's inhibition ends with the cause, while the consequence may still be in its
+    /// window. So the rule itself waits that out.
+    fn expr(&self, config: &Config) -> String {
+        let any = self.conditions.join("\nor\n");
+        let causes = Name::ALL.iter().filter(|cause| cause.holds_back().contains(&self.name));
+        let causes: Vec<_> = causes.map(|cause| cause.as_str()).collect();
+        if causes.is_empty() {
+            return any;
+        }
+        format!(
+            "(\n{}\n)\nunless on (fabric)\n\
+             max_over_time(ALERTS{{alertname=~\"{}\", alertstate=\"firing\"}}[{}])",
+            indented(&any, 2),
+            causes.join("|"),
+            Span(self.name.outlasts_its_cause_by(&config.thresholds)),
+        )
+    }
+}

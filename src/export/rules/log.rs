@@ -1,0 +1,192 @@
+//! Alerts from what OpenSM logs.
+
+use std::time::Duration;
+
+use super::{
+    annotations::Fallback,
+    file::Group,
+    promql::{Span, finding, held},
+};
+use crate::{
+    config::{Period, Thresholds, thresholds::Count},
+    findings::Name,
+    mad::names::{SA_CLASS, class_name},
+};
+
+const READER_AGE: &str = "instance:ibvigil_log_reader_age_seconds:now";
+
+pub fn add(group: &mut Group, thresholds: &Thresholds) {
+    group.comment(
+        "Each :increase below is exact, where increase() would extrapolate. Log counters start at\n\
+         zero, so all of one counts if it was started, reset or first seen within the window.",
+    );
+    group.record(
+        READER_AGE,
+        "time() - process_start_time_seconds and on (job, instance) opensm_log_records_total",
+    );
+    sweep_loop(group, thresholds);
+    sweep_stalled(group, thresholds);
+    sweep_storm(group, thresholds);
+    bursts(group, thresholds);
+    // These rest on the order of records, which no counter shows.
+    for (name, summary) in [
+        (Name::SmStartFailed, "OpenSM cannot bind its port"),
+        (Name::NodesLost, "Nodes stopped answering"),
+        (Name::RoutingFallback, "The routing engine failed and another took over"),
+    ] {
+        group.alert(name, summary).when(finding(name));
+    }
+}
+
+/// Records by how much `counter` rose in each fabric's busiest log. Returns the series' name.
+pub fn increase(group: &mut Group, what: &str, counter: &str, window: Duration) -> String {
+    let (span, seconds) = (Span(window), window.as_secs_f64());
+    let sum = "sum by (fabric, job, instance, log)";
+    let expr = format!(
+        "\
+max by (fabric) (
+  {sum} ({counter})
+    - {sum} ({counter} offset {span}) >= 0
+    unless on (job, instance) {READER_AGE} < {seconds}
+  or
+  {sum} ({counter})
+    and on (job, instance) ({READER_AGE} < {seconds} or ibvigil_build_info offset {span})
+)"
+    );
+    group.record(&format!("fabric:opensm_{what}:increase{span}"), &expr)
+}
+
+/// Failures must also recur: the good sweep that ends a loop may not be flushed for hours.
+fn sweep_loop(group: &mut Group, thresholds: &Thresholds) {
+    let limits = &thresholds.sweep_loop;
+    let counter = "opensm_heavy_sweeps_total{result=\"failed\"}";
+    let failed = increase(group, "failed_sweeps", counter, *limits.quiet);
+    group
+        .alert(Name::SweepLoop, "Heavy sweeps keep failing")
+        .when(format!(
+            "max by (fabric) (opensm_heavy_sweep_failures_in_a_row) >= {}\nand {failed} > 0",
+            limits.failures
+        ))
+        .when(finding(Name::SweepLoop));
+}
+
+fn sweep_stalled(group: &mut Group, thresholds: &Thresholds) {
+    let duration = *thresholds.sweep_stalled.duration;
+    // The last trap stays in its window for the longest gap that is allowed between two.
+    let (gap, whole) = (duration / 2, duration + duration / 2);
+    let traps = increase(group, "link_traps", "opensm_traps_total{trap=\"128\"}", gap);
+    let ended = increase(group, "ended_sweeps", "opensm_heavy_sweeps_total", whole);
+    // A log without its info level never shows a sweep's end.
+    let shows_ends = "(opensm_routing_engine_info or opensm_heavy_sweeps_total > 0)";
+    let arriving = held(&traps, "> 0", whole);
+    group
+        .alert(Name::SweepStalled, "Link traps keep arriving and no sweep ends")
+        .when(format!("{arriving}\nand {ended} == 0\nand on (fabric) {shows_ends}"))
+        .when(finding(Name::SweepStalled));
+}
+
+fn sweep_storm(group: &mut Group, thresholds: &Thresholds) {
+    let limits = &thresholds.sweep_storm;
+    let mut rise = |what, family: &str| {
+        increase(group, what, &format!("{family}{{cause=~\"change|retry\"}}"), *limits.window)
+    };
+    let sweeps = rise("storm_sweeps", "opensm_heavy_sweeps_total");
+    let seconds = rise("storm_sweep_seconds", "opensm_heavy_sweep_duration_seconds_sum");
+    let busy = limits.window.as_secs_f64() * limits.busy_percent.get() as f64 / 100.0;
+    let condition = format!(
+        "\
+(
+  {sweeps} >= {}
+  or {sweeps} >= {} and {seconds} >= {busy}
+)
+unless on (fabric) max_over_time(opensm_heavy_sweep_failures_in_a_row[{}]) >= {}",
+        limits.sweeps,
+        limits.slow_sweeps,
+        Span(2 * *limits.window),
+        thresholds.sweep_loop.failures,
+    );
+    group
+        .alert(Name::SweepStorm, "A storm of heavy sweeps")
+        .when(condition)
+        .when(finding(Name::SweepStorm));
+}
+
+/// An alert for so many of one kind of record within a window.
+struct Burst<'a> {
+    name: Name,
+    summary: &'a str,
+    recorded_as: &'a str,
+    counter: &'a str,
+    limit: (Count, Period),
+    /// The label of `counter` that stands in for a culprit, and a template that prints it.
+    detail: Option<(&'a str, &'static str)>,
+}
+
+fn bursts(group: &mut Group, thresholds: &Thresholds) {
+    let sa = class_name(SA_CLASS).expect("the SA's class has a name");
+    let Thresholds { send_failures, mad_timeouts, multicast_join_rejected, route_broken, .. } =
+        thresholds;
+    let attribute = Some(("attribute", "{{ .Labels.attribute }}"));
+    let bursts = [
+        Burst {
+            name: Name::SaSendFailures,
+            summary: "OpenSM cannot send SA replies",
+            recorded_as: "sa_send_failures",
+            counter: &format!("opensm_send_failures_total{{class=\"{sa}\"}}"),
+            limit: (send_failures.count, send_failures.window),
+            detail: attribute,
+        },
+        Burst {
+            name: Name::SendFailures,
+            summary: "OpenSM cannot send MADs",
+            recorded_as: "other_send_failures",
+            counter: &format!("opensm_send_failures_total{{class!=\"{sa}\"}}"),
+            limit: (send_failures.count, send_failures.window),
+            detail: Some(("class, attribute", "{{ .Labels.class }} {{ .Labels.attribute }}")),
+        },
+        Burst {
+            name: Name::MadTimeouts,
+            summary: "OpenSM's MADs time out",
+            recorded_as: "mad_timeouts",
+            counter: "opensm_mad_timeouts_total",
+            limit: (mad_timeouts.count, mad_timeouts.window),
+            detail: attribute,
+        },
+        Burst {
+            name: Name::MulticastJoinRejected,
+            summary: "Multicast joins are rejected",
+            recorded_as: "join_rejects",
+            counter: "opensm_multicast_join_rejects_total{reason!=\"harmless_group\"}",
+            limit: (multicast_join_rejected.count, multicast_join_rejected.window),
+            detail: None,
+        },
+        Burst {
+            name: Name::RouteBroken,
+            summary: "Routes are broken",
+            recorded_as: "dead_ends",
+            counter: "opensm_errors_total{code=\"1F07\"}",
+            limit: (route_broken.dead_ends, route_broken.window),
+            detail: None,
+        },
+        Burst {
+            name: Name::DuplicateGuid,
+            summary: "Two nodes have one GUID",
+            recorded_as: "duplicate_guids",
+            counter: "opensm_errors_total{code=\"0D01\"}",
+            limit: (Count::MIN, thresholds.duplicate_guid.hold),
+            detail: None,
+        },
+    ];
+    for Burst { name, summary, recorded_as, counter, limit: (count, window), detail } in bursts {
+        let risen = increase(group, recorded_as, counter, *window);
+        let alert =
+            group.alert(name, summary).when(format!("{risen} >= {count}")).when(finding(name));
+        if let Some((labels, each)) = detail {
+            let query = format!(
+                "topk(1, sum by ({labels}) (rate({counter}[5m]) \
+                 and on (fabric) opensm_log_records_total{{fabric=%[1]q}}))"
+            );
+            alert.blaming(Fallback::Query { query, each });
+        }
+    }
+}

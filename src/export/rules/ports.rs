@@ -1,0 +1,119 @@
+//! Alerts about ports and links. A node's own ports are judged from their metrics. A link between
+//! switches takes the topology to make its two ends one alert, so that comes from the findings.
+
+use super::{
+    agents::AGENT,
+    file::Group,
+    history,
+    promql::{PORT, Span, finding, port_finding},
+};
+use crate::{
+    config::{Config, Period, Thresholds},
+    findings::{Name, link::PHYSICAL_ERRORS},
+};
+
+const STATE: &str = "infiniband_port_state_id";
+const NOT_ETHERNET: &str =
+    "unless on (instance, device, port) infiniband_port_info{link_layer=\"Ethernet\"}";
+
+pub fn add(group: &mut Group, config: &Config) {
+    let thresholds = &config.thresholds;
+    let active_rate = format!(
+        "max by ({PORT}) (\n  infiniband_port_rate_bytes_per_second and {STATE} == 4\n  {NOT_ETHERNET}\n)"
+    );
+    let (rate, best_rate) = history::remember(group, history::PORT_RATE, &active_rate);
+    down(group, config, &best_rate);
+    let wanted = config.expect.rate.map_or(best_rate, |gigabits| format!("{gigabits} * 1e9 / 8"));
+    group
+        .alert(Name::LinkDegraded, "A link runs below its rate")
+        .when(format!("{rate} < {wanted}"))
+        .when(finding(Name::LinkDegraded))
+        .lasting(*thresholds.link_degraded.duration);
+    group
+        .alert(Name::LinkStuckInit, "A link is up but not active")
+        .when(format!(
+            "max by ({PORT}) (\n  {STATE} > 1 < 4 and infiniband_port_physical_state_id == 5\n)"
+        ))
+        .when(finding(Name::LinkStuckInit))
+        .lasting(*thresholds.link_stuck_init.duration);
+    counters(group, thresholds);
+}
+
+/// Going by the node's count too keeps a renamed device from being missed for two weeks.
+fn down(group: &mut Group, config: &Config, best_rate: &str) {
+    let count = format!(
+        "count by (instance) (\n  {STATE} > 1\n  {NOT_ETHERNET}\n)\n\
+         or 0 * count by (instance) (ibvigil_build_info)"
+    );
+    let (up, most_up) = history::remember(group, history::PORTS_UP, &count);
+    let wanted = config.expect.active_ports.map_or(most_up, |expected| expected.to_string());
+    let short = format!("and on (instance) {up} < {wanted}");
+    let lost = format!("{best_rate}\nunless on (instance, device, port) {STATE} > 1");
+    let name = Name::PortDown;
+    let alert = group.alert(name, "A port is down").lasting(*config.thresholds.port_down.duration);
+    alert.when(format!("{lost}\n{short}")).when(port_finding(name));
+    // With no port to name, the alert is about the node.
+    let mut node = format!("ibvigil_finding{{name=\"{name}\", port=\"\"}}");
+    if config.expect.active_ports.is_some() {
+        node += &format!("\n  or {AGENT} {short}");
+    }
+    alert
+        .when(format!("max by (fabric, instance) (\n  {node}\n)\nunless on (instance) ({lost})"))
+        .when(format!(
+            "max by (fabric, guid, port) (ibvigil_finding{{name=\"{name}\", guid!=\"\"}})"
+        ));
+}
+
+/// Exact, and after a reset what has been counted since.
+fn rise(stem: &str, window: Period) -> String {
+    let counter = format!("infiniband_port_{stem}_total");
+    format!("{counter}\n  - min_over_time({counter}[{}])", Span(*window))
+}
+
+/// A link that goes down or comes up makes errors and discards, and is not at fault for them.
+fn undisturbed(window: Period) -> String {
+    let span = Span(*window);
+    format!(
+        "unless on (instance, device, port) (\n  min_over_time({STATE}[{span}]) < 4\n  \
+         or changes(infiniband_port_link_downed_total[{span}]) > 0\n)"
+    )
+}
+
+fn counters(group: &mut Group, thresholds: &Thresholds) {
+    let Thresholds { link_flapping, link_errors, congestion, .. } = thresholds;
+    let errors = format!("port:infiniband_physical_errors:increase{}", Span(*link_errors.window));
+    for stem in PHYSICAL_ERRORS.map(|counter| counter.spec().stem) {
+        let expr = format!("{} > 0", rise(stem, link_errors.window));
+        group.record_labelled(&errors, ("counter", stem), &expr);
+    }
+    let downs = rise("link_downed", link_flapping.window);
+    let congested = format!(
+        "max by ({PORT}) (\n  {} >= {}\n  or rate(infiniband_port_transmit_wait_total[{}]) >= {}\n)\n{}",
+        rise("transmit_discards", congestion.window),
+        congestion.discards,
+        Span(*congestion.window),
+        congestion.wait_ticks_per_second,
+        undisturbed(congestion.window),
+    );
+    let erring = format!(
+        "sum by ({PORT}) ({errors}) >= {}\n{}",
+        link_errors.count,
+        undisturbed(link_errors.window)
+    );
+    for (name, summary, condition) in [
+        (
+            Name::LinkFlapping,
+            "A link keeps going down",
+            format!("max by ({PORT}) (\n  {downs}\n) >= {}", link_flapping.downs),
+        ),
+        (Name::LinkErrors, "A link has errors", erring),
+        (Name::Congestion, "A port is congested", congested),
+    ] {
+        group.alert(name, summary).when(condition).when(port_finding(name)).when(finding(name));
+    }
+    let saturated = "infiniband_port_saturated{counter!~\".*_(bytes|packets|wait)\"}";
+    group
+        .alert(Name::CounterSaturated, "An error counter is stuck at its maximum")
+        .when(format!("max by ({PORT}) ({saturated}) == 1"))
+        .when(finding(Name::CounterSaturated));
+}

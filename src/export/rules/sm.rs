@@ -1,0 +1,156 @@
+//! Alerts about the SMs, by the vote of the ports that watch them. A tie does not page: of two
+//! nodes, the one that hears nothing may be the one that is cut off.
+
+use std::time::Duration;
+
+use super::{
+    annotations::{Fallback, NODE},
+    fabric_interval,
+    file::Group,
+    history,
+    promql::{Span, quoted},
+};
+use crate::{
+    config::{Config, Thresholds},
+    findings::Name,
+};
+
+pub const SA_UP: &str = "fabric:infiniband_sa_up:avg";
+const SM_UP: &str = "fabric:infiniband_sm_up:avg";
+const MASTERS: &str = "fabric_guid:infiniband_sm_master:count";
+
+pub fn add(group: &mut Group, config: &Config) {
+    let thresholds = &config.thresholds;
+    group.comment(
+        "The share of a fabric's ports that get an answer, and the masters that they see.",
+    );
+    group.record(SM_UP, "avg by (fabric) (infiniband_sm_up)");
+    group.record(SA_UP, "avg by (fabric) (infiniband_sa_up)");
+    group.record(
+        MASTERS,
+        "count by (fabric, guid, lid, name) (infiniband_sm_info{state=\"master\"})",
+    );
+    // An agent that has backed off asks again just as the duration ends. Wait for that answer.
+    let confirmed = *thresholds.sm_down.duration + fabric_interval(config);
+    group
+        .alert(Name::SmDown, "No master SM answers")
+        .when(format!("{SM_UP} < 0.5"))
+        .lasting(confirmed)
+        .blaming(recent_master());
+    group
+        .alert(Name::SmSplitBrain, "Two SMs are master")
+        .when("max by (fabric) (\n  count by (fabric, job, instance, device, port) (infiniband_sm_info{state=\"master\"})\n) > 1")
+        .lasting(*thresholds.sm_split_brain.duration)
+        .blaming(masters());
+    group
+        .alert(Name::SmMastersDiffer, "Nodes see different masters")
+        .when(format!("count by (fabric) (count by (fabric, guid) ({MASTERS})) > 1"))
+        .lasting(*thresholds.sm_masters_differ.duration)
+        .blaming(masters());
+    sa_unresponsive(group, thresholds);
+    failover(group, thresholds);
+    no_standby(group, config);
+    unmonitored(group, thresholds);
+    memory_growth(group, thresholds);
+}
+
+fn masters() -> Fallback {
+    Fallback::Query { query: format!("sort_desc({MASTERS}{{fabric=%[1]q}})"), each: NODE }
+}
+
+fn recent_master() -> Fallback {
+    let query = format!("topk(1, sum_over_time({MASTERS}{{fabric=%[1]q}}[10m]))");
+    Fallback::Query { query, each: NODE }
+}
+
+fn sa_unresponsive(group: &mut Group, thresholds: &Thresholds) {
+    let limits = &thresholds.sa_unresponsive;
+    let new = group.record(
+        "fabric:infiniband_sm_master_is_new:avg",
+        "avg by (fabric) (infiniband_sm_master_is_new)",
+    );
+    let mut condition = format!("{SA_UP} < 0.5\nunless {SM_UP} < 0.5");
+    let grace = limits.new_master.saturating_sub(*limits.duration);
+    if grace >= Duration::from_millis(1) {
+        condition += &format!("\nunless ({new} >= 0.5 unless {new} offset {} >= 0.5)", Span(grace));
+    }
+    group
+        .alert(Name::SaUnresponsive, "The SA does not answer")
+        .when(condition)
+        .lasting(*limits.duration)
+        .blaming(masters());
+}
+
+/// Only an SM host is believed alone: any other node may just have been moved to another subnet.
+fn failover(group: &mut Group, thresholds: &Thresholds) {
+    let (name, hold) = (Name::SmFailover, Span(*thresholds.sm_failover.hold));
+    group
+        .alert(name, "The master SM changed")
+        .when(format!(
+            "avg by (fabric) (increase(infiniband_sm_master_changes_total[{hold}]) > bool 0) >= 0.5"
+        ))
+        .when(format!(
+            "max by (fabric) (\n  ibvigil_finding{{name=\"{name}\"}} \
+             and on (fabric, job, instance) opensm_log_records_total\n)"
+        ))
+        .blaming(recent_master());
+}
+
+fn no_standby(group: &mut Group, config: &Config) {
+    let (answering, highest) =
+        history::remember(group, history::SMS, "max by (fabric) (infiniband_sm_answering)");
+    let alert = group.alert(Name::SmNoStandby, "An SM is missing");
+    let mut others = Vec::new();
+    for (fabric, expected) in config.fabrics.iter().filter_map(|(name, it)| Some((name, it.sms?))) {
+        alert.when(format!("{answering}{{fabric={}}} < {expected}", quoted(fabric)));
+        others.push(format!("fabric!={}", quoted(fabric)));
+    }
+    let others =
+        if others.is_empty() { String::new() } else { format!("{{{}}}", others.join(", ")) };
+    let usual = config.expect.sms.map_or(highest, |expected| expected.to_string());
+    alert
+        .when(format!("{answering}{others} < {usual}"))
+        .lasting(*config.thresholds.sm_no_standby.duration)
+        .blaming(Fallback::Text("a standby; SMs that answer: {{ $value }}"));
+}
+
+/// A quiet log may not show OpenSM's state, so any log counts that is not known to be another's.
+fn unmonitored(group: &mut Group, thresholds: &Thresholds) {
+    let condition = format!(
+        "\
+{SM_UP} > 0.5
+unless on (fabric) (
+  opensm_log_records_total
+  unless on (job, instance, log) (opensm_state{{state=\"master\"}} == 0 or opensm_up == 0)
+)"
+    );
+    group
+        .alert(Name::SmUnmonitored, "No agent reads the master's log")
+        .when(condition)
+        .lasting(*thresholds.sm_unmonitored.duration)
+        .blaming(masters());
+}
+
+fn memory_growth(group: &mut Group, thresholds: &Thresholds) {
+    const MEMORY: &str = "opensm_process_resident_memory_bytes";
+    let limits = &thresholds.sm_memory_growth;
+    // Leaves out the growth after a start, and a single step such as a standby's on taking over.
+    let (window, lately) = (Span(*limits.window), Span(*limits.window / 6));
+    let growth = format!(
+        "\
+{MEMORY} - {MEMORY} offset {window} >= {} * 2^20
+and {MEMORY} / {MEMORY} offset {window} >= {}
+and {MEMORY} / {MEMORY} offset {lately} > 1.01
+and time() - opensm_process_start_time_seconds > {}",
+        limits.mebibytes,
+        (100.0 + limits.percent.get() as f64) / 100.0,
+        (window.0 + lately.0).as_secs_f64(),
+    );
+    let growing = group.record("instance:opensm_process_memory_growth:bytes", &growth);
+    let query = format!("{growing}{{fabric=%[1]q}}");
+    group
+        .alert(Name::SmMemoryGrowth, "OpenSM's memory keeps growing")
+        .when(format!("max by (fabric) ({growing})"))
+        .lasting(lately.0 + lately.0 / 4)
+        .blaming(Fallback::Query { query, each: "OpenSM on {{ .Labels.instance }}" });
+}
