@@ -124,8 +124,8 @@ fn odd_names_stay_text_and_twins_make_no_series_twice() {
     let map = write_file(fabric.dir(), "names", &format!("{} \"top\"\n", guid(&fabric, "leaf00")));
     let agent = Agent::on(&fabric, "node0004").arg("--fabric").flag("--node-name-map", map).eager();
     let duplicate = wait_for("the twins", PATIENCE, || agent.finding("IBDuplicateGuid"));
-    assert!(duplicate["summary"].as_str().unwrap().ends_with(": leaf01, leaf03"), "{duplicate}");
-    assert!(duplicate["evidence"].to_string().contains("node0005"), "{duplicate}");
+    let said = format!("{} {}", duplicate["summary"], duplicate["evidence"]);
+    assert!(said.contains("node0005 mlx5_0[1], node0002") && said.contains("leaf01, leaf03"));
 
     let (metrics, name) = (agent.metrics(), "<b> [31mé\\ {x}");
     assert_no_series_twice(&metrics);

@@ -8,6 +8,7 @@ mod audit;
 mod check;
 mod discovery;
 mod explain;
+mod fabric_findings;
 mod fabric_metrics;
 mod fabric_view;
 mod lab_checks;
