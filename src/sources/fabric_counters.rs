@@ -61,6 +61,7 @@ impl CounterReader {
     ) -> Readings {
         let mut readings = Readings::new();
         let mut targets = self.targets(topology, ends, &mut readings);
+        readings.reserve(targets.iter().map(|target| target.ports.len()).sum());
         self.learn_capabilities(umad, &mut targets, &mut readings);
         loop {
             targets.retain(|target| !target.ports.is_empty());

@@ -2,7 +2,6 @@
 //! leaves other threads' replies for them.
 
 use std::{
-    collections::HashMap,
     sync::{Condvar, Mutex, MutexGuard, PoisonError},
     time::Instant,
 };
@@ -21,18 +20,24 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct State {
-    /// Transactions in flight. A reply to any other is late or a duplicate, and is dropped.
-    slots: HashMap<u32, Option<Received>>,
+    /// Transactions in flight, a few dozen at most. A reply to any other is late or a duplicate,
+    /// and is dropped.
+    expected: Vec<u32>,
+    arrived: Vec<(u32, Received)>,
     someone_is_reading: bool,
+    /// Waking nobody still costs a system call for each reply.
+    sleepers: usize,
 }
 
 impl Inbox {
     pub fn expect(&self, id: u32) {
-        self.lock().slots.insert(id, None);
+        self.lock().expected.push(id);
     }
 
     pub fn forget(&self, id: u32) {
-        self.lock().slots.remove(&id);
+        let mut state = self.lock();
+        state.expected.retain(|expected| *expected != id);
+        state.arrived.retain(|(arrived, _)| *arrived != id);
     }
 
     /// The next reply to one of `ids`, with its position among them, or nothing at the deadline.
@@ -44,9 +49,9 @@ impl Inbox {
     ) -> Result<Option<(usize, Received)>, Error> {
         let mut state = self.lock();
         loop {
-            for (position, id) in ids.clone().enumerate() {
-                if let Some(received) = state.slots.get_mut(&id).and_then(Option::take) {
-                    return Ok(Some((position, received)));
+            for (index, (arrived, _)) in state.arrived.iter().enumerate() {
+                if let Some(position) = ids.clone().position(|id| id == *arrived) {
+                    return Ok(Some((position, state.arrived.remove(index).1)));
                 }
             }
             let left = deadline.saturating_duration_since(Instant::now());
@@ -54,8 +59,10 @@ impl Inbox {
                 if left.is_zero() {
                     return Ok(None);
                 }
+                state.sleepers += 1;
                 let woken = self.changed.wait_timeout(state, left);
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
+                state.sleepers -= 1;
                 continue;
             }
             state.someone_is_reading = true;
@@ -64,13 +71,15 @@ impl Inbox {
             let received = transport.receive(left);
             state = self.lock();
             state.someone_is_reading = false;
-            self.changed.notify_all();
+            if state.sleepers > 0 {
+                self.changed.notify_all();
+            }
             match received? {
                 Some(received) => {
-                    let slot =
-                        transaction_id(&received.mad).and_then(|id| state.slots.get_mut(&id));
-                    if let Some(slot) = slot {
-                        slot.get_or_insert(received);
+                    let id = transaction_id(&received.mad);
+                    if let Some(index) = state.expected.iter().position(|it| Some(*it) == id) {
+                        let id = state.expected.swap_remove(index);
+                        state.arrived.push((id, received));
                     }
                 }
                 None if left.is_zero() => return Ok(None),

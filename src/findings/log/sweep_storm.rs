@@ -98,7 +98,9 @@ impl Detector for SweepStorm {
         };
         let finding =
             Finding::new(Name::SweepStorm, format!("{sweeps} heavy sweeps{took}: {blame}"));
-        let finding = Finding { blames_a_link, ..finding.blaming(culprits) };
+        // The port is known, so there is none to look for.
+        let advice = if links.is_empty() { Name::SweepStorm } else { Name::LinkFlapping }.advice();
+        let finding = Finding { blames_a_link, ..finding.blaming(culprits).advising(advice) };
         self.evidence.support(finding, self.sweeps.span(), sweeps)
     }
 }
