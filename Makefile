@@ -3,7 +3,7 @@ export IBVIGIL_LAB
 
 SCRIPTS = .ci/run $(shell find . -name target -prune -o -name .git -prune -o -name '*.sh' -print)
 
-.PHONY: test lint
+.PHONY: test lint fuzz soak
 
 test:
 	tests/lab/unpack.sh fabric monitoring vm browser curl
@@ -14,3 +14,14 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	PATH="$(IBVIGIL_LAB)/usr/bin:$$PATH" shellcheck $(SCRIPTS)
+
+fuzz:
+	fuzz/run.sh
+
+# A debug build, for its overflow checks, and a copy, so that another build does not disturb it.
+soak:
+	tests/lab/unpack.sh fabric monitoring
+	cargo build --locked --bin ibvigil --example soak --example sa_traffic
+	mkdir -p target/soak
+	cd target/debug && cp --parents ibvigil examples/soak examples/sa_traffic ../soak
+	target/soak/examples/soak

@@ -1,0 +1,159 @@
+//! What must hold for any input to each parser, beside not panicking.
+
+use std::hint::black_box;
+
+use ibvigil::{
+    analysis::{Analysis, Period},
+    explain::explain,
+    export::report_page,
+    mad::{
+        DirectedRoute, Guid, Key, Lid, MAD_LEN, Query, Reply,
+        counters::{Counter, Counters, PmaCapabilities},
+        fdr10::Fdr10,
+        node::{self, NodeInfo},
+        port_info::PortInfo,
+        sm::{Sa, SmInfo},
+        tables::{self, PartitionKey},
+        transaction_id,
+    },
+    name_map::NameMap,
+    opensm::{Splitter, Wrapping, console::ConsoleStatus},
+    sources::histogram::{self, Table},
+};
+use serde_json::Value;
+
+pub fn check(parser: &str, input: &[u8]) {
+    let text = || String::from_utf8_lossy(input);
+    match parser {
+        "log" => log(input),
+        "mad" => mad(input),
+        "console" => console(&text()),
+        "histogram" => histogram(&text()),
+        "name_map" => name_map(&text()),
+        other => panic!("no parser is called {other}"),
+    }
+}
+
+#[track_caller]
+fn assert_plain(text: &str) {
+    assert!(!text.contains(|it: char| it.is_control() && it != '\n'), "{text:?}");
+}
+
+fn assert_strings_plain(value: &Value) {
+    match value {
+        Value::String(text) => assert_plain(text),
+        Value::Array(items) => items.iter().for_each(assert_strings_plain),
+        Value::Object(fields) => fields.values().for_each(assert_strings_plain),
+        _ => {}
+    }
+}
+
+fn log(input: &[u8]) {
+    let records = |chunk: usize| {
+        let (mut splitter, mut stamps) = (Splitter::new(Wrapping::Possible), Vec::new());
+        input.chunks(chunk).for_each(|it| splitter.push(it, &mut |it| stamps.push(it.stamp)));
+        splitter.finish(&mut |record| stamps.push(record.stamp));
+        stamps
+    };
+    assert_eq!(records(61), records(usize::MAX), "where a read ends changes the records");
+
+    let (thresholds, names) = Default::default();
+    let mut analysis = Analysis::new(&thresholds, &names, Period::default());
+    let mut splitter = Splitter::new(Wrapping::Possible);
+    splitter.push(input, &mut |record| analysis.read(record));
+    analysis.end_file(splitter);
+    let report = analysis.report(Vec::new());
+    assert_strings_plain(&serde_json::to_value(&report).unwrap());
+    assert_plain(&report.headline());
+    assert!(!report_page::render(&report).contains("<script"));
+    assert_plain(&explain(&String::from_utf8_lossy(input)).text);
+}
+
+/// Decodes `input` as it is, and again under a header that fits the query.
+fn decoded<T>(query: Query<T>, input: &[u8]) -> Vec<T> {
+    const COMMON_HEADER: usize = 24;
+    let mut fitted = query.request.encode(1, Key::default())[..COMMON_HEADER].to_vec();
+    fitted[3] |= 0x80;
+    fitted.extend(input.iter().skip(COMMON_HEADER));
+    let fitted = Reply::to(&query.request, &fitted);
+    assert!(input.len() < MAD_LEN || fitted.is_ok(), "a whole reply is refused");
+    let replies = [Reply::to(&query.request, input), fitted];
+    replies.iter().flatten().map(query.decode).collect()
+}
+
+fn mad(input: &[u8]) {
+    let (lid, route) = (Lid(1), || DirectedRoute::new(&[1]).unwrap());
+    let sa = Sa { lid, service_level: 0 };
+    black_box(transaction_id(input));
+    for name in decoded(node::description(route()), input) {
+        assert!(!name.contains(char::is_control), "{name:?}");
+    }
+    for node in decoded(NodeInfo::query(route()), input) {
+        black_box(Fdr10::is_known_to(&node));
+    }
+    for port in decoded(PortInfo::query(lid, 1), input) {
+        black_box((port.state.to_string(), port.physical_state.to_string(), port.is_up()));
+        black_box(port.rate(port.capabilities).map(|rate| rate.to_string()));
+        black_box((port.enabled_widths(), port.enabled_speeds(port.capabilities)));
+    }
+    let narrow = decoded(Counters::query_narrow(lid, 1), input);
+    let wide = decoded(Counters::query_wide(lid, 1), input);
+    for capabilities in decoded(PmaCapabilities::query(lid), input) {
+        let merged = capabilities.merge(narrow.first(), wide.first());
+        for &counter in Counter::ALL {
+            assert!(merged.exported(counter) >= merged.get(counter).map(|value| value.raw));
+        }
+    }
+    for sms in decoded(sa.known_sms(), input) {
+        assert!(sms.len() <= input.len() / 8 && sms.iter().all(|(lid, _)| lid.is_unicast()));
+    }
+    for keys in decoded(PartitionKey::query(route(), 0), input) {
+        assert!(keys.iter().all(|key| key.partition() != 0));
+    }
+    assert!(decoded(tables::lane_map(route(), 1, 2), input).iter().flatten().all(|vl| *vl < 16));
+    assert!(decoded(tables::service_level(sa, lid, lid), input).iter().all(|sl| *sl < 16));
+    black_box(decoded(SmInfo::query(lid), input));
+    black_box(decoded(Fdr10::query(route(), 1), input));
+    black_box(decoded(sa.class_port_info(), input));
+    black_box(decoded(sa.lid_of(Guid(1)), input));
+    black_box(decoded(tables::forwarding_top(route()), input));
+    black_box(decoded(tables::forwarding_block(route(), 0), input));
+}
+
+/// A form feed parts two readings.
+fn readings(text: &str) -> (&str, &str) {
+    text.split_once('\x0c').unwrap_or((text, text))
+}
+
+fn console(text: &str) {
+    let (earlier, later) = readings(text);
+    if let (Some(earlier), Some(later)) =
+        (ConsoleStatus::parse(earlier), ConsoleStatus::parse(later))
+    {
+        assert_eq!(later.requests_since(&later), 0);
+        assert!(later.requests_since(&earlier) <= u32::MAX.into());
+        assert!(later.known_sms.len() <= 64 && later.known_sms.is_sorted_by(|a, b| a.0 < b.0));
+    }
+}
+
+fn histogram(text: &str) {
+    let (earlier, later) = readings(text);
+    let earlier = histogram::parse(earlier);
+    for (port, table) in histogram::parse(later) {
+        assert_eq!(table.since(&table), Table::default());
+        let growth = table.since(earlier.get(&port).unwrap_or(&Table::default()));
+        assert!(growth.dropped <= table.dropped);
+        assert!(growth.rows.iter().all(|(row, count)| (1..=table.rows[row]).contains(count)));
+    }
+}
+
+fn name_map(text: &str) {
+    let map = NameMap::parse(text);
+    let lines = text.lines().count();
+    assert!(map.bad_lines.iter().all(|line| (1..=lines).contains(line)));
+    for guid in text.split_whitespace().filter_map(|word| word.parse().ok()) {
+        let name = map.get(guid).unwrap_or("unnamed");
+        assert!((1..=128).contains(&name.chars().count()), "{name:?}");
+        assert!(!name.contains(char::is_control), "{name:?}");
+    }
+}
