@@ -3,11 +3,16 @@ export IBVIGIL_LAB
 
 SCRIPTS = .ci/run $(shell find . -name target -prune -o -name .git -prune -o -name '*.sh' -print)
 
-.PHONY: test lint fuzz soak
+.PHONY: test lint bench fuzz soak
 
 test:
 	tests/lab/unpack.sh fabric monitoring vm browser curl
 	cargo test --locked
+
+# ONLY picks some of: log node idle fabric large-log large-fabric
+bench:
+	tests/lab/unpack.sh fabric peers
+	cargo bench --locked --bench peers -- $(ONLY)
 
 lint:
 	tests/lab/unpack.sh lint

@@ -79,6 +79,10 @@ impl Fabric {
         Self(Arc::new(Simulator { process, console: console.into(), topology, dir }))
     }
 
+    pub fn pid(&self) -> u32 {
+        self.0.process.pid()
+    }
+
     pub fn topology(&self) -> &Topology {
         &self.0.topology
     }

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 usage() {
-    echo "usage: $0 {fabric|monitoring|vm|browser|lint|curl|rpm|systemd|buildah}..." >&2
+    echo "usage: $0 {fabric|monitoring|vm|browser|peers|lint|curl|rpm|systemd|buildah}..." >&2
     exit 2
 }
 
@@ -27,6 +27,10 @@ describe() {
     browser)
         packages=(chromium chromium-common)
         programs=(chromium)
+        ;;
+    peers)
+        packages=(mtail prometheus-node-exporter)
+        programs=(mtail prometheus-node-exporter)
         ;;
     lint)
         packages=(shellcheck)
