@@ -6,6 +6,7 @@ mod lab;
 mod analyze;
 mod audit;
 mod check;
+mod dashboards;
 mod discovery;
 mod explain;
 mod fabric_findings;

@@ -1,0 +1,97 @@
+use std::{fs, path::Path, time::Duration};
+
+use serde_json::Value;
+
+use crate::lab::*;
+
+/// What Grafana would put in, with every filter on "All".
+const VARIABLES: [(&str, &str); 6] = [
+    ("$fabric", ".*"),
+    ("$instance", ".*"),
+    ("$switch", ".*"),
+    ("$window", "10m"),
+    ("$__interval", "1m"),
+    ("$__rate_interval", "1m"),
+];
+
+fn dashboards() -> Vec<Value> {
+    let files =
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("dashboards")).unwrap().flatten();
+    let files = files
+        .map(|file| file.path())
+        .filter(|path| path.extension().is_some_and(|it| it == "json"));
+    files.map(|path| serde_json::from_str(&read_text(&path)).unwrap()).collect()
+}
+
+/// Each with the labels that its legend, table or variable reads from the result.
+fn queries(dashboard: &Value) -> Vec<(String, Vec<String>)> {
+    let placeholder = regex::Regex::new(r"\{\{(\w+)\}\}").unwrap();
+    let mut queries = Vec::new();
+    for panel in dashboard["panels"].as_array().unwrap() {
+        assert!(panel["description"].as_str().is_some_and(|it| !it.is_empty()), "{panel}");
+        let columns = panel["transformations"][0]["options"]["renameByName"].as_object();
+        for target in panel["targets"].as_array().unwrap() {
+            let legend =
+                placeholder.captures_iter(target["legendFormat"].as_str().unwrap_or_default());
+            let columns =
+                columns.into_iter().flat_map(|it| it.keys().cloned()).filter(|it| it != "Value");
+            queries.push((
+                target["expr"].as_str().unwrap().to_owned(),
+                legend.map(|it| it[1].to_owned()).chain(columns).collect(),
+            ));
+        }
+    }
+    for variable in dashboard["templating"]["list"].as_array().unwrap() {
+        if let Some(call) = variable["query"].as_str().unwrap().strip_prefix("label_values(") {
+            let (selector, label) = call.trim_end_matches(')').rsplit_once(", ").unwrap();
+            queries.push((selector.into(), vec![label.into()]));
+        }
+    }
+    let filled = |query: String| {
+        VARIABLES.iter().fold(query, |query, (name, value)| query.replace(name, value))
+    };
+    queries.into_iter().map(|(query, labels)| (filled(query), labels)).collect()
+}
+
+#[test]
+fn every_panel_has_data_after_a_storm_and_a_flood() {
+    let fabric = Fabric::default();
+    let opensm = OpenSm::on(&fabric, "node0000")
+        .config("sweep_interval 1")
+        .per_module_logging("osm_sa_path_record.c 0x08")
+        .start();
+    let on_master = Agent::beside(&opensm).arg("--fabric").flag("--poll.interval", "1s").start();
+    let on_node = Agent::on(&fabric, "node0005").flag("--poll.interval", "1s").start();
+    let rules = stdout_of(ibvigil().arg("rules"));
+    let prometheus = Prometheus::builder()
+        .target(on_master.address())
+        .target(on_node.address())
+        .rules(&rules)
+        .start();
+    on_master.wait_until_ready();
+    let _flood = fabric.sa_traffic("node0007", &["--rate", "100"]);
+    let _flapping = fabric.keep_flapping(&[("leaf02", 5)], Duration::from_millis(700));
+
+    let dashboards = dashboards();
+    assert_eq!(dashboards.len(), 4);
+    let mut empty: Vec<_> = dashboards.iter().flat_map(queries).collect();
+    for round in 1..=60 {
+        // The simulator moves no error counter by itself.
+        for counter in ["SymbolErrorCounter", "PortRcvErrors", "PortXmitDiscards", "PortXmitWait"] {
+            for (node, port) in [("leaf01", 6), ("node0005", 1)] {
+                fabric.set_counter(node, port, &format!("PortCounters.{counter}"), round * 50);
+            }
+        }
+        fabric.set_counter("leaf02", 6, "PortCounters.LinkDownedCounter", round);
+        std::thread::sleep(secs(2));
+        empty.retain(|(query, labels)| {
+            let has_labels =
+                |series: &Series| labels.iter().all(|label| series.labels.contains_key(label));
+            !prometheus.query(query).iter().any(has_labels)
+        });
+        if empty.is_empty() {
+            return;
+        }
+    }
+    panic!("no data, or a label is missing: {empty:#?}");
+}
