@@ -16,7 +16,7 @@ pub struct NameMap {
 impl NameMap {
     pub fn parse(file: &str) -> Self {
         let mut map = Self::default();
-        for (index, line) in file.lines().enumerate() {
+        for (index, line) in file.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
             let line = line.trim();
             if line.is_empty() || line.starts_with('#') {
                 continue;
@@ -56,7 +56,7 @@ mod tests {
     fn a_bad_line_costs_only_itself() {
         let map = NameMap::parse(
             "Add names here\r\n# rack 1\r\n\r\n0x0002C90200000020 \"leaf #2\" # top\r\n\
-             0X2c90200000030\t“leaf 3”\n0x40 bare name # note\n0x50\n0x40 \"again\"",
+             0X2c90200000030\t“leaf 3”\r0x40 bare name # note\n0x50\n0x40 \"again\"",
         );
         assert_eq!(map.get(Guid(0x0002_c902_0000_0020)), Some("leaf #2"));
         assert_eq!(map.get(Guid(0x0002_c902_0000_0030)), Some("leaf 3"));

@@ -20,6 +20,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 /// A length of time as a person would say it.
 pub fn spoken(duration: std::time::Duration) -> String {
     match duration.as_secs_f64() {
+        seconds if seconds < 0.00995 => format!("{:.1} ms", seconds * 1e3),
         seconds if seconds < 0.9995 => format!("{:.0} ms", seconds * 1e3),
         seconds if seconds < 119.5 => format!("{seconds:.0} s"),
         seconds if seconds < 7200.0 => format!("{:.0} min", seconds / 60.0),

@@ -57,7 +57,12 @@ pub fn judge(state: &mut State, shared: &Shared) -> bool {
     }
     for log in state.logs.values_mut() {
         let busiest = busiest.entry(log.fabric.clone()).or_default();
-        let around = Surroundings { thresholds, names: &shared.names, busiest };
+        let around = Surroundings {
+            thresholds,
+            names: &shared.names,
+            busiest,
+            known_to_run: log.process_runs == Some(true),
+        };
         log.watch.view = state.views.get(&log.fabric).cloned();
         hold(&log.fabric, by_link(&log.fabric, log.watch.findings(log.log_time(now), &around)));
     }

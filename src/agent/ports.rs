@@ -39,7 +39,7 @@ pub fn run(task: &mut Task, id: &PortId) {
         });
         port.history.observe(shared.now(), reading.sample(), &config.thresholds);
         port.has_run_an_sm = config.opensm.sm_host != Some(false)
-            && (port.has_run_an_sm || reading.link.capabilities.is_sm());
+            && (port.has_run_an_sm || reading.link.hosts_an_sm());
         (port.reading, port.umad) = (reading, reader.umad());
         drop(state);
         task.report(condition, interval);

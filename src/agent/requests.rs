@@ -5,7 +5,10 @@ use std::{collections::HashMap, time::Duration};
 use super::{Condition, Shared, Source, State, shared::Task};
 use crate::{
     config::{DEFAULT_FABRIC, HostPort},
-    findings::sa::{Requester, Sample},
+    findings::{
+        Culprit,
+        sa::{Requester, Sample},
+    },
     mad::{names::Attribute, sm::Sa},
     moment::Moment,
     opensm::console::ConsoleStatus,
@@ -21,6 +24,7 @@ use crate::{
 
 /// LIDs are given out again and nodes renamed, though rarely.
 const NAME_LIFETIME: Duration = Duration::from_mins(10);
+const SWITCHES_PER_ROUND: usize = 8;
 const MOST_NAMES: usize = 1024;
 
 pub fn count_in_kernel(task: &mut Task) {
@@ -173,7 +177,13 @@ pub fn name_requesters(task: &mut Task) {
         let fabrics: Vec<_> = shared.state().sas.keys().cloned().collect();
         for fabric in fabrics {
             let unnamed = unnamed(&shared.state(), &fabric, shared.now());
-            unnamed.into_iter().for_each(|requester| name(&shared, &fabric, requester));
+            for requester in unnamed {
+                name(&shared, &fabric, requester);
+            }
+            // The fabric view knows every name already.
+            if !shared.config.fabric.enabled {
+                name_trapping_switches(&shared, &fabric);
+            }
         }
         task.mark_tried();
         if !task.sleep(interval) {
@@ -182,19 +192,39 @@ pub fn name_requesters(task: &mut Task) {
     }
 }
 
-fn unnamed(state: &State, fabric: &str, now: Moment) -> Vec<Requester> {
-    let top = state.requesters(fabric).and_then(|load| load.rates()).map(|(_, top)| top);
-    let is_fresh = |requester: &Requester| match state.sas[fabric].identities.get(requester) {
+fn is_fresh(state: &State, fabric: &str, requester: &Requester, now: Moment) -> bool {
+    match state.sas[fabric].identities.get(requester) {
         Some((Some(_), asked)) => now - *asked < NAME_LIFETIME,
         Some((None, asked)) => now - *asked < NAME_LIFETIME / 20,
         None => false,
-    };
-    // On a quiet fabric the top ten are ever new nodes that asked once. They are not worth a MAD.
-    let busy = top.into_iter().flatten().filter(|(_, rate)| *rate >= 1.0);
-    busy.map(|(requester, _)| requester).filter(|requester| !is_fresh(requester)).collect()
+    }
 }
 
-fn name(shared: &Shared, fabric: &str, requester: Requester) {
+fn unnamed(state: &State, fabric: &str, now: Moment) -> Vec<Requester> {
+    let top = state.requesters(fabric).and_then(|load| load.rates()).map(|(_, top)| top);
+    // On a quiet fabric the top ten are ever new nodes that asked once. They are not worth a MAD.
+    let busy = top.into_iter().flatten().filter(|(_, rate)| *rate >= 1.0);
+    busy.map(|(requester, _)| requester).filter(|it| !is_fresh(state, fabric, it, now)).collect()
+}
+
+/// A trap gives only a LID and a GUID. The name is fetched before a storm needs it.
+fn name_trapping_switches(shared: &Shared, fabric: &str) {
+    let mut state = shared.state();
+    let logs = state.logs.values_mut().filter(|log| log.fabric == fabric);
+    let lids: Vec<_> =
+        logs.flat_map(|log| std::mem::take(&mut log.watch.status.trapping)).collect();
+    let switches = lids.into_iter().map(|lid| Requester::Lid { lid, via: None });
+    let unnamed = switches.filter(|switch| !is_fresh(&state, fabric, switch, shared.now()));
+    let unnamed: Vec<_> = unnamed.take(SWITCHES_PER_ROUND).collect();
+    drop(state);
+    for switch in unnamed.into_iter().filter_map(|switch| name(shared, fabric, switch)) {
+        let mut state = shared.state();
+        let logs = state.logs.values_mut().filter(|log| log.fabric == fabric);
+        logs.for_each(|log| log.watch.learn_name(&switch));
+    }
+}
+
+fn name(shared: &Shared, fabric: &str, requester: Requester) -> Option<Culprit> {
     let state = shared.state();
     let came_by = |id: &PortId| match &requester {
         Requester::Lid { via: Some(via), .. } => via == id,
@@ -211,7 +241,7 @@ fn name(shared: &Shared, fabric: &str, requester: Requester) {
     let way =
         port.filter(|_| !keyless).and_then(|port| Some((port.umad.clone()?, port.reading.link)));
     drop(state);
-    let Some((umad, link)) = way else { return };
+    let (umad, link) = way?;
     let sa = Sa { lid: link.sm_lid, service_level: link.sm_service_level };
     let identity = requesters::identify(&requester, &umad, sa, &shared.names);
     let mut state = shared.state();
@@ -220,5 +250,6 @@ fn name(shared: &Shared, fabric: &str, requester: Requester) {
         identities.clear();
     }
     let known = identities.remove(&requester).and_then(|(known, _)| known);
-    identities.insert(requester, (identity.or(known), shared.now()));
+    identities.insert(requester, (identity.clone().or(known), shared.now()));
+    identity
 }

@@ -8,12 +8,12 @@ use std::{
 
 use super::{Condition, Health, Shared, SmState, Source, State, shared::Task};
 use crate::{
-    findings::sm::SmHistory,
+    findings::{Culprit, sm::SmHistory},
     port_id::PortId,
     sources::{
         Trouble,
         sm::{Prober, Round},
-        sysfs::LinkStatus,
+        sysfs::{Identity, LinkStatus},
     },
     umad::Umad,
 };
@@ -24,6 +24,7 @@ struct Way {
     link: LinkStatus,
     umad: Arc<Umad>,
     on_sm_host: bool,
+    own_port: Option<Culprit>,
 }
 
 pub fn run(task: &mut Task, fabric: &str) {
@@ -63,12 +64,17 @@ fn choose(state: &mut State, fabric: &str, as_sm_host: bool) -> Vec<Way> {
     let ports = state.ports.iter().filter(|(_, port)| port.fabric == fabric);
     let usable = ports
         .filter(|(_, port)| port.reading.link.is_up() && port.reading.link.sm_lid.is_unicast());
-    let mut ways: Vec<_> = usable
-        .filter_map(|(id, port)| {
-            let (link, umad) = (port.reading.link, port.umad.clone()?);
-            Some(Way { id: id.clone(), link, umad, on_sm_host: port.has_run_an_sm })
-        })
-        .collect();
+    let mut ways: Vec<_> =
+        usable
+            .filter_map(|(id, port)| {
+                let (link, umad) = (port.reading.link, port.umad.clone()?);
+                let Identity { port_guid: guid, description: name, .. } =
+                    port.reading.identity.clone();
+                let own_port = (port.reading.smps_work && link.lid == link.sm_lid)
+                    .then(|| Culprit { guid, name, ..Culprit::with_lid(link.lid) });
+                Some(Way { id: id.clone(), link, umad, on_sm_host: port.has_run_an_sm, own_port })
+            })
+            .collect();
     if ways.iter().any(|way| way.on_sm_host) {
         ways.retain(|way| way.on_sm_host);
     } else {
@@ -99,6 +105,7 @@ fn probe(shared: &Shared, fabric: &str, way: &Way, prober: &mut Prober) {
         link: &way.link,
         history: &history,
         on_sm_host: way.on_sm_host,
+        own_port: way.own_port.clone(),
         config,
         names: &shared.names,
     });

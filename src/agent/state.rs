@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Health, Source};
+use super::{Condition, Health, Source};
 use crate::{
     capped::Capped,
     findings::{
@@ -106,6 +106,14 @@ pub struct SaState {
 }
 
 impl State {
+    /// A log that has been open counts, whatever has become of it since.
+    pub fn every_log_is_open(&self) -> bool {
+        let logs = self.health.iter().filter(|((source, _), _)| *source == Source::Log);
+        let mut failed =
+            logs.filter(|(_, health)| matches!(health.condition, Condition::Failed(_)));
+        failed.all(|((_, path), _)| self.logs.contains_key(path))
+    }
+
     pub fn is_sm_host(&self) -> bool {
         self.ports.values().any(|port| port.has_run_an_sm)
     }

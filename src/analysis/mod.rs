@@ -145,7 +145,10 @@ impl<'a> Analysis<'a> {
         let readings =
             SaReadings { totals: Some(load), requesters: Some(load), busiest, answer_time: None };
         let mut findings = sa::findings(&readings, thresholds, identify);
-        findings.extend(self.watch.findings(now, &Surroundings { thresholds, names, busiest }));
+        findings.extend(
+            self.watch
+                .findings(now, &Surroundings { thresholds, names, busiest, known_to_run: true }),
+        );
         let offset = self.position(Moment::default());
         let place =
             |at: Moment| (self.watch.timeline.stamp_at(at), offset + (at - Moment::default()));

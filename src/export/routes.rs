@@ -41,10 +41,13 @@ impl Routes {
         match request.uri().path() {
             "/metrics" => self.metrics(request.headers()),
             "/healthz" => plain(StatusCode::OK, "ok\n"),
-            "/readyz" if self.shared.is_ready() => plain(StatusCode::OK, "ready\n"),
-            "/readyz" => {
-                plain(StatusCode::SERVICE_UNAVAILABLE, "Not every source has been tried yet.\n")
+            "/readyz" if self.shared.is_ready() && self.shared.state().every_log_is_open() => {
+                plain(StatusCode::OK, "ready\n")
             }
+            "/readyz" => plain(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "A source has yet to be tried, or a log cannot be opened. See the status page.\n",
+            ),
             "/api/v1/findings" => {
                 let body = serde_json::json!({ "findings": self.shared.state().tracker.active() });
                 content("application/json", format!("{body}\n"))

@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     config::{Config, Poll},
-    findings::sm::{KnownSm, Probe, SmHistory},
+    findings::{
+        Culprit,
+        sm::{KnownSm, Probe, SmHistory},
+    },
     mad::{
         Guid, Lid, ReplyError,
         sm::{Sa, SmInfo},
@@ -81,6 +84,8 @@ pub struct Round<'a> {
     pub link: &'a LinkStatus,
     pub history: &'a SmHistory,
     pub on_sm_host: bool,
+    /// See [`Probe::own_port`].
+    pub own_port: Option<Culprit>,
     pub config: &'a Config,
     pub names: &'a NameMap,
 }
@@ -107,11 +112,12 @@ impl Prober {
             (schedule.next_sm_info, schedule.unanswered) =
                 (None, schedule.unanswered.min(FIRST_TRIES - 1));
         }
-        let has_answered = history.sm_up.is_some();
+        let has_answered = history.sm_up.is_some() || round.own_port.is_some();
         let sa_failed =
             sa_answer == Some(None) && (history.sa_up.is_some() || history.master_is_new);
         let unsettled = has_answered && (sa_failed || history.sm_up == Some(false));
-        let mut probe = Probe { sa: sa_answer, ..Probe::default() };
+        let mut probe =
+            Probe { sa: sa_answer, own_port: round.own_port.clone(), ..Probe::default() };
         if unsettled || is_due(schedule.next_sm_info) {
             let answer = umad.get_timed(SmInfo::query(link.sm_lid), SM_PACE);
             schedule.unanswered =
@@ -228,6 +234,7 @@ mod tests {
                 link: &link,
                 history: &history,
                 on_sm_host: false,
+                own_port: None,
                 config: &config,
                 names,
             };

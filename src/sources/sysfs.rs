@@ -63,6 +63,11 @@ impl LinkStatus {
         self.state == Some(PortState::ACTIVE)
     }
 
+    /// An SM runs on this port, or the last master did.
+    pub fn hosts_an_sm(&self) -> bool {
+        self.capabilities.is_sm() || self.lid.is_unicast() && self.lid == self.sm_lid
+    }
+
     /// A link that is down reports a rate that means nothing.
     pub fn rate_if_up(&self) -> Option<Rate> {
         self.rate.filter(|_| self.is_up())

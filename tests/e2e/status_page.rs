@@ -38,6 +38,7 @@ fn the_page_shows_health_and_then_a_storm_first() {
     let order = [
         "IBSweepStorm",
         "&lt;img src=x&gt;spine",
+        "leaf02 (",
         "Subnet manager",
         "<rect class=\"change\"",
         "node0007 mlx5_0",

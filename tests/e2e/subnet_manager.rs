@@ -103,6 +103,10 @@ fn an_sm_that_has_never_answered_is_unknown_until_it_does() {
     assert_eq!(agent.metrics().value("infiniband_sm_up", &[]), None);
     assert_eq!(agent.metrics().value("ibvigil_source_up", &[("source", "sm")]), Some(0.0));
     assert!(agent.findings().is_empty());
+    // On the master's own host no M_Key can explain the silence.
+    let beside = Agent::beside(&opensm).config("thresholds.sm_down.duration = '1s'").eager();
+    let down = wait_for("IBSmDown", PATIENCE, || beside.finding("IBSmDown"));
+    assert_eq!(down["culprits"][0]["lid"], fabric.lid_of("node0000"));
     opensm.restart();
     wait_for_sum(&agent, "infiniband_sm_up", &[], 1.0);
 }

@@ -62,6 +62,7 @@ struct Context<'a> {
     directory: &'a Directory,
     busiest: &'a Busiest,
     view: Option<&'a View>,
+    known_to_run: bool,
 }
 
 impl Context<'_> {

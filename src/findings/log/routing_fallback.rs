@@ -6,6 +6,9 @@ use crate::{
     opensm::{Entry, Event},
 };
 
+/// How long the last routing is believed when OpenSM's process cannot be seen.
+const UNCONFIRMED: std::time::Duration = std::time::Duration::from_hours(1);
+
 /// Holds for as long as the fabric runs on the stand-in's routes.
 #[derive(Default)]
 pub struct RoutingFallback {
@@ -46,8 +49,11 @@ impl Detector for RoutingFallback {
         }
     }
 
-    fn assess(&mut self, _: &Context<'_>) -> Vec<Finding> {
+    fn assess(&mut self, context: &Context<'_>) -> Vec<Finding> {
         let Some(Fallback { wanted, used, span }) = &self.fallback else { return Vec::new() };
+        if !context.known_to_run && context.now - span.1 > UNCONFIRMED {
+            return Vec::new();
+        }
         let summary = format!("routing engine {wanted} failed, and the fabric is routed by {used}");
         let finding =
             Finding::new(Name::RoutingFallback, summary).blaming([Culprit::named(wanted)]);

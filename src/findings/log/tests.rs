@@ -49,6 +49,7 @@ impl Log {
             thresholds: &Default::default(),
             names: &Default::default(),
             busiest: &Default::default(),
+            known_to_run: false,
         };
         let findings = self.0.findings(Moment::from_seconds(second), &around);
         findings.iter().map(|it| (it.name, it.prime_culprit().unwrap_or_default())).collect()
@@ -259,4 +260,16 @@ fn a_nodes_name_cannot_pass_for_a_message() {
         log.write(1, &[&format!("f: Removed port with GUID:0x1 LID range [1, 1] of node: {name}")]);
     }
     assert_eq!((log.0.counts.errors.total(), log.0.counts.sweeps.total()), (0, 1));
+}
+
+#[test]
+fn a_fallback_holds_until_the_engine_works_or_the_log_is_stale() {
+    let mut log = Log::master();
+    let fallback =
+        ["f: ftree: cannot build lid matrices", "f: minhop tables configured on all switches", UP];
+    log.write(1, &fallback);
+    assert_eq!(log.findings(3600), [(Name::RoutingFallback, "ftree".into())]);
+    assert_eq!(log.names(3700), []);
+    log.write(3800, &[&fallback[..], &["f: ftree tables configured on all switches"]].concat());
+    assert_eq!(log.names(3800), []);
 }

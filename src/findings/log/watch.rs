@@ -17,7 +17,7 @@ use crate::{
     moment::Moment,
     name_map::NameMap,
     opensm::{
-        Entry, Event, HeavySweep, Interpreter, Record, Splitter, Timeline, counts::Counts,
+        Entry, Event, HeavySweep, Interpreter, Node, Record, Splitter, Timeline, counts::Counts,
         directory::Directory,
     },
 };
@@ -44,6 +44,8 @@ pub struct Surroundings<'a> {
     pub thresholds: &'a Thresholds,
     pub names: &'a NameMap,
     pub busiest: &'a Busiest,
+    /// A quiet log alone does not tell a calm OpenSM from one that was killed.
+    pub known_to_run: bool,
 }
 
 pub struct LogWatch {
@@ -130,14 +132,21 @@ impl LogWatch {
     }
 
     pub fn findings(&mut self, now: Moment, around: &Surroundings<'_>) -> Vec<Finding> {
-        let Surroundings { thresholds, names, busiest } = *around;
+        let Surroundings { thresholds, names, busiest, known_to_run } = *around;
         let (directory, view) = (&self.directory, self.view.as_deref());
-        let context = Context { now, thresholds, names, directory, busiest, view };
+        let context = Context { now, thresholds, names, directory, busiest, view, known_to_run };
         self.detectors.iter_mut().flat_map(|detector| detector.assess(&context)).collect()
     }
 
     pub fn complete(&self, culprit: Culprit, names: &NameMap) -> Culprit {
         complete(culprit, &self.directory, names, self.view.as_deref())
+    }
+
+    /// From the node itself. It counts only for the GUID that the log has for that LID too.
+    pub fn learn_name(&mut self, node: &Culprit) {
+        if let Some(guid) = node.guid {
+            self.directory.learn(&Node { guid, lid: None, name: node.name.clone() });
+        }
     }
 
     pub fn identify(&self, requester: &Requester, names: &NameMap) -> Culprit {

@@ -19,7 +19,7 @@ pub fn findings(sm: &SmHistory, now: Moment, thresholds: &Thresholds) -> Vec<Fin
 }
 
 fn master(sm: &SmHistory) -> String {
-    sm.master.as_ref().map_or("not known".into(), |master| master.culprit().to_string())
+    sm.suspect().map_or("not known".into(), |master| master.to_string())
 }
 
 fn down(sm: &SmHistory, thresholds: &Thresholds) -> Option<Finding> {
@@ -33,7 +33,7 @@ fn down(sm: &SmHistory, thresholds: &Thresholds) -> Option<Finding> {
             master(sm)
         );
         Finding::new(Name::SmDown, summary)
-            .blaming(sm.master.iter().map(KnownSm::culprit))
+            .blaming(sm.suspect())
             .citing(["the link is up, and neither SMInfo nor the SA gets a master's reply".into()])
             .citing(states)
     })
@@ -51,9 +51,7 @@ fn sa_unresponsive(sm: &SmHistory, thresholds: &Thresholds) -> Option<Finding> {
     (silent >= *patience).then(|| {
         let summary =
             format!("the SA has not answered for {}; the master is {}", spoken(silent), master(sm));
-        Finding::new(Name::SaUnresponsive, summary)
-            .blaming(sm.master.iter().map(KnownSm::culprit))
-            .citing([evidence])
+        Finding::new(Name::SaUnresponsive, summary).blaming(sm.suspect()).citing([evidence])
     })
 }
 
@@ -121,7 +119,7 @@ mod tests {
     fn probe(master: Option<u16>, sa: bool) -> Probe {
         let time = Duration::from_millis(1);
         let sm = master.map(|id| (sm(id, SmState::Master), time));
-        Probe { sa: Some(sa.then_some(time)), sm: Some(sm), all: None }
+        Probe { sa: Some(sa.then_some(time)), sm: Some(sm), ..Probe::default() }
     }
 
     /// Probes every 10 s, each phase for so many seconds. Returns what is raised, and when first.

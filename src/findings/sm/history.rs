@@ -38,6 +38,9 @@ pub struct Probe {
     pub sm: Option<Option<(KnownSm, Duration)>>,
     /// Every SM that answered, wherever it is. Only SM hosts ask.
     pub all: Option<Vec<KnownSm>>,
+    /// The asking port, if the SM's LID is its own and it answers SMPs. No M_Key is then in the
+    /// way, and silence means down even from an SM that has never answered.
+    pub own_port: Option<Culprit>,
 }
 
 /// The first and the latest probe that showed something, without a break. A finding rests on
@@ -67,6 +70,7 @@ pub struct SmHistory {
     pub sa_response: Option<Duration>,
     /// The last one seen, also while it is down.
     pub master: Option<KnownSm>,
+    pub(super) own_port: Option<Culprit>,
     pub master_changes: u64,
     /// The SMs that answered last time, the master among them.
     pub answering: Vec<KnownSm>,
@@ -88,6 +92,7 @@ pub struct SmHistory {
 impl SmHistory {
     pub fn observe(&mut self, now: Moment, probe: Probe, expected_sms: Option<u32>) {
         let sa_answered = matches!(probe.sa, Some(Some(_)));
+        self.own_port = probe.own_port;
         if let Some(answer) = probe.sm {
             self.observe_sm(now, answer, sa_answered);
         }
@@ -104,6 +109,11 @@ impl SmHistory {
         if let Some(all) = probe.all {
             self.observe_all(now, all, expected_sms);
         }
+    }
+
+    /// The last master, as far as it is known.
+    pub(super) fn suspect(&self) -> Option<Culprit> {
+        self.master.as_ref().map(KnownSm::culprit).or_else(|| self.own_port.clone())
     }
 
     /// An answer that never came took longer than any.
@@ -123,7 +133,8 @@ impl SmHistory {
             self.answering = sm.iter().cloned().collect();
         }
         let Some(master) = sm.filter(|sm| sm.info.state == SmState::Master) else {
-            let has_answered = self.sm_up.is_some() || self.sm_response.is_some();
+            let has_answered =
+                self.sm_up.is_some() || self.sm_response.is_some() || self.own_port.is_some();
             self.sm_up = has_answered.then_some(false);
             return Streak::update(&mut self.sm_silent, has_answered, now);
         };
