@@ -19,6 +19,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	PATH="$(IBVIGIL_LAB)/usr/bin:$$PATH" shellcheck $(SCRIPTS)
+	tests/dashboards-schema.sh
 
 fuzz:
 	fuzz/run.sh
