@@ -3,7 +3,7 @@ export IBVIGIL_LAB
 
 SCRIPTS = .ci/run $(shell find . -name target -prune -o -name .git -prune -o -name '*.sh' -print)
 
-.PHONY: test lint bench fuzz soak
+.PHONY: test lint bench fuzz soak package image manifests test-package
 
 test:
 	tests/lab/unpack.sh fabric monitoring vm browser curl
@@ -18,6 +18,7 @@ lint:
 	tests/lab/unpack.sh lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test packaging -- -D warnings
 	PATH="$(IBVIGIL_LAB)/usr/bin:$$PATH" shellcheck $(SCRIPTS)
 	tests/dashboards-schema.sh
 
@@ -31,3 +32,18 @@ soak:
 	mkdir -p target/soak
 	cd target/debug && cp --parents ibvigil examples/soak examples/sa_traffic ../soak
 	target/soak/examples/soak
+
+package:
+	packaging/build.sh deb rpm
+
+image:
+	packaging/build.sh container
+
+manifests:
+	packaging/kubernetes/render.sh >packaging/kubernetes/ibvigil.yaml
+
+test-package:
+	tests/lab/unpack.sh fabric monitoring vm rpm systemd buildah
+	packaging/tools.sh kubernetes
+	packaging/build.sh deb rpm container
+	cargo test --locked --test packaging

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, ExitStatus},
 };
 
@@ -34,6 +34,7 @@ impl Fabric {
 #[must_use]
 pub struct AgentBuilder {
     place: Option<(Fabric, String)>,
+    binary: Option<PathBuf>,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     config: String,
@@ -46,6 +47,7 @@ impl AgentBuilder {
     fn new(place: Option<(Fabric, String)>) -> Self {
         Self {
             place,
+            binary: None,
             args: Vec::new(),
             env: Vec::new(),
             config: String::new(),
@@ -53,6 +55,12 @@ impl AgentBuilder {
             left_to_config: Vec::new(),
             dir: temp_dir("agent"),
         }
+    }
+
+    /// In place of the one that cargo built for the tests.
+    pub fn binary(mut self, path: impl Into<PathBuf>) -> Self {
+        self.binary = Some(path.into());
+        self
     }
 
     pub fn arg(self, arg: impl Into<OsString>) -> Self {
@@ -111,11 +119,12 @@ impl AgentBuilder {
             ("--opensm.log", dir.join("no-opensm.log")),
             ("--path.tracefs", dir.join("no-tracefs")),
         ];
+        let binary = self.binary.clone().unwrap_or_else(|| built("ibvigil"));
         let mut agent = match &self.place {
-            Some((fabric, host)) => fabric.ibvigil(host),
+            Some((fabric, host)) => fabric.command(host, binary),
             None => {
                 defaults.push(("--path.sysfs", dir.join("no-sysfs")));
-                ibvigil()
+                command(binary)
             }
         };
         for (flag, value) in defaults.iter().filter(|(flag, _)| !self.is_given(flag)) {

@@ -77,7 +77,7 @@ pub fn built(name: &str) -> PathBuf {
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let setpriv = find("setpriv").expect("the lab needs setpriv, from util-linux");
     let usr = library_dir(&root().join("usr"));
-    let libraries = [usr.join("pulseaudio"), usr, library_dir(&root())];
+    let libraries = [usr.join("pulseaudio"), usr.join("systemd"), usr, library_dir(&root())];
     let mut command = Command::new(setpriv);
     command.args(["--pdeathsig", "KILL", "--"]).arg(program);
     command.env("LD_LIBRARY_PATH", env::join_paths(libraries).expect("no colon in the lab's path"));

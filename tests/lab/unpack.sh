@@ -49,7 +49,7 @@ describe() {
         programs=(systemctl systemd-analyze udevadm)
         ;;
     buildah)
-        packages=(buildah)
+        packages=(buildah patchelf)
         programs=(buildah)
         ;;
     *) usage ;;
@@ -123,6 +123,14 @@ relocate_alertmanager() {
         "$lab/usr/bin/prometheus-alertmanager"
 }
 
+# Buildah runs itself again with an empty environment, and must still find its libraries.
+relocate_buildah() {
+    local libraries
+    libraries=lib/$(uname -m)-linux-gnu
+    "$lab/usr/bin/patchelf" --force-rpath --set-rpath "$lab/usr/$libraries:$lab/$libraries" \
+        "$lab/usr/bin/buildah"
+}
+
 unpack() {
     local debs=$lab/apt/debs dependencies deb
     describe "$1"
@@ -137,13 +145,14 @@ unpack() {
     done
     rm -rf "$debs"
     [[ $1 != monitoring ]] || relocate_alertmanager
+    [[ $1 != buildah ]] || relocate_buildah
     echo "${packages[*]}" >"$lab/unpacked/$1"
 }
 
 (($#)) || usage
 lab=${IBVIGIL_LAB:-$(dirname "$0")/../../target/lab}
 mkdir -p "$lab"
-lab=$(cd "$lab" && pwd)
+lab=$(cd "$lab" && pwd -P)
 
 missing=()
 for group; do

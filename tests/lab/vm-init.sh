@@ -19,9 +19,14 @@ set_up() {
 }
 
 export PATH=/bin
-/bin/busybox --install -s /bin
-(set_up)
-status=$?
+status=0
+if [ $$ = 1 ]; then
+    /bin/busybox --install -s /bin
+    (set_up)
+    status=$?
+    # Its lab.service runs this file again.
+    [ $status != 0 ] || [ ! -x /bin/systemd ] || exec /bin/systemd --unit=lab.service
+fi
 if [ $status = 0 ]; then
     sh -e /script.sh </dev/null >/dev/ttyS1 2>&1
     status=$?

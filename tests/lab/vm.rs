@@ -38,6 +38,28 @@ impl Vm {
         self
     }
 
+    /// A file or a directory of the host's.
+    pub fn tree(self, path: &str, from: &Path) -> Self {
+        stdout_of(command("cp").arg("-rTL").arg(from).arg(self.guest_path(path)));
+        self
+    }
+
+    /// Makes systemd the first process, with udev running and no other unit of the distribution's.
+    pub fn under_systemd(self) -> Self {
+        let udevadm = program("udevadm", "systemd");
+        let tools = ["systemctl", "systemd-sysusers"].map(|name| program(name, "systemd"));
+        let manager = ["lib", "usr/lib"].map(|lib| root().join(lib).join("systemd/systemd"));
+        let manager = manager.into_iter().find(|file| file.is_file());
+        let manager = manager.unwrap_or_else(|| missing("systemd", "systemd"));
+        tools.iter().chain([&udevadm, &manager]).for_each(|binary| self.add_binary(binary));
+        symlink("udevadm", self.guest_path("bin/systemd-udevd")).expect("a link to udevadm");
+        self.file("/etc/systemd/system/lab.service", include_str!("vm.service"))
+            .file("/etc/systemd/system/sysinit.target", "[Unit]\n")
+            .file("/etc/passwd", "root:x:0:0::/:/bin/sh\n")
+            .file("/etc/group", "root:x:0:\n")
+            .file("/etc/os-release", "ID=lab\n")
+    }
+
     /// Where `path` is until the initramfs is packed. Creates the directories above it.
     fn guest_path(&self, path: &str) -> PathBuf {
         let path = self.dir.path().join("root").join(path.trim_start_matches('/'));

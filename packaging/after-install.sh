@@ -1,0 +1,18 @@
+#!/bin/sh
+# Runs after an install or an upgrade of either package. It starts nothing that was not running.
+set -e
+
+# dpkg sets this when it fills another root without entering it.
+[ -z "${DPKG_ROOT:-}" ] || exit 0
+
+if command -v systemd-sysusers >/dev/null; then
+    systemd-sysusers /usr/lib/sysusers.d/ibvigil.conf
+fi
+if [ -d /run/systemd/system ]; then
+    # A container has no udev.
+    if udevadm control --reload 2>/dev/null; then
+        udevadm trigger --settle --subsystem-match=infiniband_mad || true
+    fi
+    systemctl daemon-reload
+    systemctl try-restart ibvigil.service || true
+fi

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Lays out everything that the packages install.
+set -euo pipefail
+shopt -s nullglob
+umask 022
+
+binary=${1:?usage: stage.sh BINARY ROOT}
+root=$(realpath -m "${2:?usage: stage.sh BINARY ROOT}")
+cd "$(dirname "$0")/.."
+
+# put DIRECTORY FILE...
+put() {
+    (($# == 1)) || install -D -m 644 -t "$root/$1" "${@:2}"
+}
+
+install -D "$binary" "$root/usr/bin/ibvigil"
+put etc/ibvigil packaging/ibvigil.toml
+put usr/lib/systemd/system packaging/systemd/ibvigil.service
+put usr/lib/udev/rules.d packaging/systemd/60-ibvigil.rules
+install -D -m 644 packaging/systemd/sysusers.conf "$root/usr/lib/sysusers.d/ibvigil.conf"
+put usr/share/ibvigil packaging/ibvigil.toml
+put usr/share/ibvigil/systemd packaging/systemd/{sm-host,whole-fabric}.conf
+put usr/share/ibvigil/alerts alerts/*.y*ml
+put usr/share/ibvigil/dashboards dashboards/*.json
+if [[ -d dashboards/provisioning ]]; then
+    cp -r --no-preserve=mode dashboards/provisioning "$root/usr/share/ibvigil/dashboards/"
+fi
+put usr/share/doc/ibvigil LICENSE docs/*.md
+put usr/share/doc/ibvigil/runbooks docs/runbooks/*.md
+cargo run --locked --quiet --example manuals -- "$root/usr/share"
+gzip -9n "$root"/usr/share/man/man1/*.1

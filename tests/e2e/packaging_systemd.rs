@@ -1,0 +1,166 @@
+//! The packages on a real kernel under real systemd, installed by dpkg and by rpm.
+
+use std::{fs, path::PathBuf};
+
+use tempfile::TempDir;
+
+use crate::{in_checkout, lab::*, package};
+
+/// There is no journal in the VM.
+const OUTPUT: &str = "[Service]\nStandardOutput=append:/agent.txt\nStandardError=inherit\n";
+const HELPERS: &str = r#"
+    trap 'cat /agent.txt' EXIT
+    scrape() { wget -qO- http://127.0.0.1:10073/$1; }
+    ready() { until scrape readyz 2>/dev/null; do sleep 1; done; }
+    pid() { systemctl show --value -p MainPID ibvigil; }
+    mkdir -p /var/lib/dpkg /var/log /var/tmp
+"#;
+/// By its path, or busybox's shell would run its own.
+const DPKG_INSTALL: &str = "/bin/dpkg --force-depends --force-confold -i";
+
+fn vm(tools: &[PathBuf]) -> Vm {
+    // For the libraries that it needs. The unit runs the copy that the package installs.
+    let agent = in_checkout("target/package/root/usr/bin/ibvigil");
+    Vm::with(&[tools, &[agent]].concat())
+        .under_systemd()
+        .file("/etc/systemd/system/ibvigil.service.d/lab.conf", OUTPUT)
+}
+
+fn dpkg() -> Vec<PathBuf> {
+    ["dpkg", "dpkg-deb", "dpkg-split", "tar", "ldconfig"].map(|name| program(name, "vm")).into()
+}
+
+/// Version 99, whose configuration file differs.
+fn newer(kind: &str) -> (TempDir, PathBuf) {
+    let dir = temp_dir("newer");
+    let root = dir.path().join("root");
+    stdout_of(command("cp").arg("-a").arg(in_checkout("target/package/root")).arg(&root));
+    write_file(&root, "etc/ibvigil/ibvigil.toml", "# From the newer package.\n");
+    let script = in_checkout(&format!("packaging/{kind}/build.sh"));
+    stdout_of(command(script).arg(root).arg("99").arg(dir.path()));
+    let mut files = fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().path());
+    let file = files.find(|file| file.is_file()).unwrap();
+    (dir, file)
+}
+
+#[track_caller]
+fn assert_lines(output: &str, expected: &[&str]) {
+    for line in expected {
+        assert!(output.lines().any(|it| it.trim() == *line), "no `{line}` in {output}");
+    }
+}
+
+#[test]
+fn systemd_scores_the_unit_as_safe_with_every_drop_in() {
+    let dir = temp_dir("unit");
+    let mut unit = String::new();
+    for part in ["ibvigil.service", "sm-host.conf", "whole-fabric.conf"] {
+        unit += &read_text(&in_checkout("packaging/systemd").join(part));
+        let mut analyze = command(program("systemd-analyze", "systemd"));
+        analyze.args(["security", "--offline=true", "--threshold=25"]);
+        let report = stdout_of(analyze.arg(write_file(dir.path(), "ibvigil.service", &unit)));
+        assert!(report.contains("Overall exposure level"), "{report}");
+        println!("with {part}: {}", report.lines().last().unwrap());
+    }
+}
+
+#[test]
+fn the_sandbox_allows_umad_and_the_drop_in_allows_the_log_and_the_tracepoint() {
+    let config = "web.listen_address = '127.0.0.1:10073'\npoll.interval = '1s'\n";
+    let script = r#"
+        # The agent leaves a RoCE port's umad device alone.
+        echo InfiniBand >/link_layer
+        mount --bind /link_layer /sys/class/infiniband/rxe0/ports/1/link_layer
+        echo before: $(stat -c '%U %a' /dev/infiniband/umad0)
+        $install /ibvigil.deb
+        cp /lab.toml /etc/ibvigil/ibvigil.toml
+        (umask 077; touch /var/log/opensm.log)
+        printf '#!/bin/sh\nsleep 999\n' >/opensm; chmod +x /opensm; /opensm &
+        look() {
+            ready
+            echo $1 user: $(stat -c %U /proc/$(pid)) $(grep CapEff /proc/$(pid)/status)
+            echo $1 open: $(for fd in /proc/$(pid)/fd/*; do readlink $fd; done | grep -E 'umad|opensm' | sort)
+        }
+        systemctl start ibvigil
+        look plain
+
+        ln -s /usr/share/ibvigil/systemd/sm-host.conf /etc/systemd/system/ibvigil.service.d/
+        printf '[Service]\nWatchdogSec=6\n' >/etc/systemd/system/ibvigil.service.d/watchdog.conf
+        systemctl daemon-reload
+        systemctl restart ibvigil
+        look sm
+        echo "$(date '+%b %d %T') 000001 [5A8006C0] 0x02 -> SUBNET UP" >>/var/log/opensm.log
+        sa_traffic --loopback --count 700
+        sleep 8
+        scrape metrics | grep -E '^opensm_(sa|log|process)_'
+        echo restarts: $(systemctl show --value -p NRestarts ibvigil)
+        echo memory: $(cat /sys/fs/cgroup/system.slice/ibvigil.service/memory.max)
+        systemctl stop ibvigil
+        echo stopped: $(systemctl show --value -p Result ibvigil) $(ls /sys/kernel/tracing/instances)
+
+        systemctl start ibvigil
+        kill -STOP $(pid)
+        until [ $(systemctl show --value -p Result ibvigil) = watchdog ]; do sleep 1; done"#;
+    let output = vm(&[dpkg(), vec![built("sa_traffic")]].concat())
+        .tree("/ibvigil.deb", &package(".deb"))
+        .file("/lab.toml", config)
+        .run(&format!("{HELPERS} install='{DPKG_INSTALL}' {script}"));
+    assert_lines(
+        &output,
+        &[
+            "before: root 600",
+            "plain user: ibvigil CapEff: 0000000000000000",
+            "plain open: /dev/infiniband/umad0",
+            "sm user: ibvigil CapEff: 0000000000000002",
+            "sm open: /dev/infiniband/umad0 /var/log/opensm.log",
+            "restarts: 0",
+            "memory: 536870912",
+            "stopped: success",
+        ],
+    );
+    let samples: Vec<_> = output.lines().filter(|line| line.starts_with("opensm_")).collect();
+    let metrics = Metrics::parse(&samples.join("\n"));
+    assert_eq!(metrics.value("opensm_sa_source_info", &[("source", "kernel")]), Some(1.0));
+    assert_eq!(metrics.sum("opensm_sa_requests_total", &[]), 700.0);
+    assert_eq!(metrics.sum("opensm_log_records_total", &[]), 1.0);
+    assert!(metrics.sum("opensm_process_resident_memory_bytes", &[]) > 0.0);
+}
+
+fn assert_upgrade_keeps_the_configuration(vm: Vm, kind: &str, install: &str, remove: &str) {
+    let (_dir, newer) = newer(kind);
+    let vm = vm.tree(&format!("/old.{kind}"), &package(&format!(".{kind}")));
+    let output = vm.tree(&format!("/new.{kind}"), &newer).run(&format!(
+        r#"{HELPERS}
+        {install} /old.{kind}
+        echo installed: $(systemctl is-active ibvigil)
+        echo 'web.listen_address = "127.0.0.1:10073"' >/etc/ibvigil/ibvigil.toml
+        systemctl enable --now ibvigil
+        old=$(pid)
+        {install} /new.{kind}
+        ready
+        [ $(pid) != $old ]
+        echo upgraded: $(systemctl is-enabled ibvigil) $(cat /etc/ibvigil/ibvigil.toml*)
+        {remove} ibvigil
+        echo removed: $(systemctl is-active ibvigil) $(ls /usr/bin/ibvigil 2>/dev/null)"#
+    ));
+    let upgraded =
+        "upgraded: enabled web.listen_address = \"127.0.0.1:10073\" # From the newer package.";
+    assert_lines(&output, &["installed: inactive", upgraded, "removed: inactive"]);
+}
+
+#[test]
+fn a_deb_upgrade_keeps_the_configuration() {
+    assert_upgrade_keeps_the_configuration(vm(&dpkg()), "deb", DPKG_INSTALL, "/bin/dpkg -r");
+}
+
+#[test]
+fn an_rpm_upgrade_keeps_the_configuration() {
+    let rpm = program("rpm", "rpm");
+    let settings = rpm.parent().unwrap().join("../lib/rpm");
+    let vm = vm(&[rpm])
+        .tree("/usr/lib/rpm/rpmrc", &settings.join("rpmrc"))
+        .tree("/usr/lib/rpm/macros", &settings.join("macros"));
+    let rpm =
+        "/bin/rpm --dbpath /var/lib/rpm --nodeps --noplugins --define '_install_script_path /bin'";
+    assert_upgrade_keeps_the_configuration(vm, "rpm", &format!("{rpm} -U"), &format!("{rpm} -e"));
+}
