@@ -26,7 +26,12 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
             let (config, mut outbox) = (&shared.config, Outbox::default());
             task.mark_tried();
             loop {
-                outbox.update(shared.now(), jiff::Timestamp::now(), to_push(&shared));
+                outbox.update(
+                    shared.now(),
+                    jiff::Timestamp::now(),
+                    to_push(&shared),
+                    &config.thresholds,
+                );
                 // An empty list goes out too, so that a wrong address shows before it matters.
                 let (condition, wait) = match client.post(&outbox.alerts(
                     jiff::Timestamp::now(),

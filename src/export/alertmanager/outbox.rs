@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    config::Config,
+    config::{Config, Thresholds},
     findings::{Incident, Key},
     moment::Moment,
 };
@@ -33,25 +33,34 @@ struct Resolution {
 }
 
 impl Outbox {
-    /// A consequence lingers in its detector's window after its cause has ended.
-    const LINGER: Duration = Duration::from_mins(10);
-
-    /// One incident is one page: what begins while its cause is active is not sent.
-    pub fn update(&mut self, now: Moment, wall_clock: Timestamp, active: Vec<Incident>) {
+    /// One incident is one page: what begins while its cause is active is not sent. What came
+    /// first is left to Alertmanager's inhibition, and ends with the cause as that does.
+    pub fn update(
+        &mut self,
+        now: Moment,
+        wall_clock: Timestamp,
+        active: Vec<Incident>,
+        thresholds: &Thresholds,
+    ) {
         let mut active: BTreeMap<_, _> =
             active.into_iter().map(|it| (Key::of(&it.fabric, &it.finding), it)).collect();
         let causes: Vec<_> =
             active.keys().filter(|key| !key.name.holds_back().is_empty()).collect();
-        for key in active.keys().filter(|key| !self.firing.contains_key(key)) {
+        for key in active.keys() {
             if causes.iter().any(|cause| {
                 cause.fabric == key.fabric && cause.name.holds_back().contains(&key.name)
             }) {
                 self.held_back.insert(key.clone(), now);
             }
         }
-        self.held_back
-            .retain(|key, caused| active.contains_key(key) && now - *caused <= Self::LINGER);
-        active.retain(|key, _| !self.held_back.contains_key(key));
+        self.held_back.retain(|key, caused| {
+            active.contains_key(key) && now - *caused <= key.name.outlasts_its_cause_by(thresholds)
+        });
+        active.retain(|key, _| {
+            self.held_back
+                .get(key)
+                .is_none_or(|caused| *caused == now && self.firing.contains_key(key))
+        });
         for (key, incident) in std::mem::replace(&mut self.firing, active) {
             self.resolved
                 .insert(key, Resolution { incident, at: (now, wall_clock), deliveries: 0 });
@@ -112,38 +121,45 @@ mod tests {
     use super::*;
     use crate::findings::{Finding, Name};
 
-    #[test]
-    fn a_consequence_waits_and_a_resolution_repeats() {
-        let mut outbox = Outbox::default();
-        let mut sent = |second: i64, names: &[Name]| {
-            let incident = |name: &Name| Incident {
-                finding: Finding::new(*name, ""),
-                fabric: "a".into(),
-                start: "1970-01-01T00:00:00Z".into(),
-                end: None,
-            };
-            let clock = Timestamp::from_second(second).unwrap();
-            outbox.update(
-                Moment::from_seconds(second),
-                clock,
-                names.iter().map(incident).collect(),
-            );
-            let alerts = outbox.alerts(clock, &Config::default(), "host");
-            outbox.delivered();
-            let brief = |it: &Value| {
-                format!(
-                    "{} {}",
-                    it["labels"]["alertname"].as_str().unwrap(),
-                    &it["endsAt"].as_str().unwrap()[14..19]
-                )
-            };
-            alerts.as_array().unwrap().iter().map(brief).collect::<Vec<_>>()
+    /// Each alert that goes out, with the minute and second of its end.
+    fn sent(outbox: &mut Outbox, second: i64, names: &[Name]) -> Vec<String> {
+        let incident = |name: &Name| Incident {
+            finding: Finding::new(*name, ""),
+            fabric: "a".into(),
+            start: "1970-01-01T00:00:00Z".into(),
+            end: None,
         };
-        assert_eq!(sent(0, &[Name::SweepLoop, Name::MadTimeouts]), ["IBSweepLoop 02:00"]);
+        let (clock, config) = (Timestamp::from_second(second).unwrap(), Config::default());
+        let active = names.iter().map(incident).collect();
+        outbox.update(Moment::from_seconds(second), clock, active, &config.thresholds);
+        let alerts = outbox.alerts(clock, &config, "host");
+        outbox.delivered();
+        let brief = |it: &Value| {
+            let (name, ends) = (&it["labels"]["alertname"], &it["endsAt"]);
+            format!("{} {}", name.as_str().unwrap(), &ends.as_str().unwrap()[14..19])
+        };
+        alerts.as_array().unwrap().iter().map(brief).collect()
+    }
+
+    const BOTH: &[Name] = &[Name::SweepLoop, Name::MadTimeouts];
+    const TIMEOUTS: &[Name] = &[Name::MadTimeouts];
+
+    #[test]
+    fn a_consequence_waits_out_its_window_and_a_resolution_repeats() {
+        let outbox = &mut Outbox::default();
+        assert_eq!(sent(outbox, 0, BOTH), ["IBSweepLoop 02:00"]);
         for second in [10, 20, 30] {
-            assert_eq!(sent(second, &[Name::MadTimeouts]), ["IBSweepLoop 00:10"]);
+            assert_eq!(sent(outbox, second, TIMEOUTS), ["IBSweepLoop 00:10"]);
         }
-        assert_eq!(sent(600, &[Name::MadTimeouts]), [""; 0]);
-        assert_eq!(sent(660, &[Name::MadTimeouts]), ["IBMadTimeouts 13:00"]);
+        assert_eq!(sent(outbox, 360, TIMEOUTS), [""; 0]);
+        assert_eq!(sent(outbox, 390, TIMEOUTS), ["IBMadTimeouts 08:30"]);
+    }
+
+    #[test]
+    fn a_consequence_that_came_first_ends_with_its_cause() {
+        let outbox = &mut Outbox::default();
+        assert_eq!(sent(outbox, 0, TIMEOUTS), ["IBMadTimeouts 02:00"]);
+        assert_eq!(sent(outbox, 10, BOTH), ["IBSweepLoop 02:10", "IBMadTimeouts 02:10"]);
+        assert_eq!(sent(outbox, 20, TIMEOUTS), ["IBSweepLoop 00:20", "IBMadTimeouts 00:20"]);
     }
 }
