@@ -22,10 +22,10 @@ const PASSWORD: [&str; 2] = ["--user", "prometheus:pass:wörd"];
 const NO_ANSWER: u16 = 0;
 
 /// A directory with `ca.crt`, and the `server` and `client` pairs that it has signed.
-struct Authority(TempDir);
+pub struct Authority(TempDir);
 
 impl Authority {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let dir = temp_dir("pki");
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -42,11 +42,11 @@ impl Authority {
         Self(dir)
     }
 
-    fn dir(&self) -> &Path {
+    pub fn dir(&self) -> &Path {
         self.0.path()
     }
 
-    fn config(&self, parts: &[&str]) -> String {
+    pub fn config(&self, parts: &[&str]) -> String {
         parts.concat().replace("'DIR/", &format!("'{}/", self.dir().display()))
     }
 

@@ -1,14 +1,15 @@
 //! A lone Alertmanager.
 
-use std::{path::Path, process::Command};
+use std::{net::TcpStream, path::Path, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{
-    http::{free_port, get_json, wait_for_200},
+    http::{free_port, get_json},
     process::{Process, temp_dir, write_file},
     programs::{command, find, missing, program, root},
+    wait::{PATIENCE, wait_until},
 };
 
 pub fn amtool() -> Command {
@@ -25,7 +26,14 @@ impl Alertmanager {
     /// [`super::Webhook::alertmanager_config`] gives a simple `config`.
     #[track_caller]
     pub fn start(config: &str) -> Self {
+        Self::start_secured(config, "")
+    }
+
+    /// `web_config` is for `--web.config.file`: TLS and passwords.
+    #[track_caller]
+    pub fn start_secured(config: &str, web_config: &str) -> Self {
         let dir = temp_dir("alertmanager");
+        write_file(dir.path(), "web.yml", web_config);
         write_file(dir.path(), "alertmanager.yml", config);
         let address = format!("127.0.0.1:{}", free_port());
         Self { process: launch(dir.path(), &address), address, dir }
@@ -71,8 +79,13 @@ fn launch(dir: &Path, address: &str) -> Process {
     server.current_dir(if root().is_dir() { root() } else { dir.into() });
     server.args(["--web.listen-address", address, "--cluster.listen-address="]);
     server.arg("--config.file").arg(dir.join("alertmanager.yml"));
+    server.arg("--web.config.file").arg(dir.join("web.yml"));
     server.arg("--storage.path").arg(dir.join("data"));
     let process = Process::spawn("Alertmanager", server, &dir.join("output.txt"));
-    wait_for_200(&process, &format!("http://{address}/-/ready"));
+    // It listens only once it is ready, and may not speak plain HTTP.
+    wait_until("Alertmanager to listen", PATIENCE, || {
+        process.assert_running();
+        TcpStream::connect(address).is_ok()
+    });
     process
 }

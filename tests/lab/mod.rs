@@ -5,6 +5,7 @@
 
 mod agent;
 mod alertmanager;
+mod chain;
 mod chromium;
 mod fabric;
 mod faults;
@@ -23,6 +24,7 @@ mod webhook;
 
 pub use agent::{Agent, AgentBuilder, ibvigil};
 pub use alertmanager::{Alertmanager, amtool};
+pub use chain::Pager;
 pub use chromium::Chromium;
 pub use fabric::Fabric;
 pub use faults::Flapping;

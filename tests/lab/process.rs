@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom},
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, ChildStdin, Command, ExitStatus, Stdio},
     sync::{LazyLock, Mutex, MutexGuard, PoisonError, mpsc},
@@ -35,7 +36,9 @@ impl Process {
     }
 
     /// For a command whose streams are already set, one of them to `output`.
-    pub fn spawn_redirected(name: &str, command: Command, output: &Path) -> Self {
+    pub fn spawn_redirected(name: &str, mut command: Command, output: &Path) -> Self {
+        // Ctrl-C is for the owner, which then ends its children in order.
+        command.process_group(0);
         let child = spawn_from_lasting_thread(command);
         let child = child.unwrap_or_else(|error| panic!("cannot start {name}: {error}")).into();
         Self { name: name.into(), child, output: output.into(), other_logs: Vec::new() }

@@ -85,7 +85,8 @@ impl PrometheusBuilder {
         let mut server = command(program("prometheus", "monitoring"));
         server.current_dir(dir.path()).args(["--web.listen-address", &address]);
         server.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
-        server.arg("--rules.alert.resend-delay=1s");
+        // An alert expires after four of these, which a busy machine must not reach.
+        server.arg("--rules.alert.resend-delay=5s");
         let process = Process::spawn("Prometheus", server, &dir.path().join("output.txt"));
         wait_for_200(&process, &format!("http://{address}/-/ready"));
         Prometheus { process, address, dir }
