@@ -1,9 +1,12 @@
 IBVIGIL_LAB ?= $(CURDIR)/target/lab
 export IBVIGIL_LAB
+# The end-to-end tests mostly wait, so even two cores can run four.
+RUST_TEST_THREADS ?= 4
+export RUST_TEST_THREADS
 
 SCRIPTS = .ci/run $(shell find . -name target -prune -o -name .git -prune -o -name '*.sh' -print)
 
-.PHONY: test lint bench fuzz soak package image manifests test-package
+.PHONY: test lint bench fuzz soak package image manifests test-package demo
 
 test:
 	tests/lab/unpack.sh fabric monitoring vm browser curl
@@ -13,6 +16,11 @@ test:
 bench:
 	tests/lab/unpack.sh fabric peers
 	cargo bench --locked --bench peers -- $(ONLY)
+
+demo:
+	tests/lab/unpack.sh fabric monitoring
+	cargo build --locked --bin ibvigil --example sa_traffic --example demo
+	cargo run --locked --quiet --example demo
 
 lint:
 	tests/lab/unpack.sh lint

@@ -1,13 +1,6 @@
 //! A small site, and the things that go wrong in it.
 
-use std::{
-    fs,
-    io::Write,
-    net::TcpStream,
-    path::PathBuf,
-    thread::sleep,
-    time::Duration,
-};
+use std::{fs, io::Write, net::TcpStream, path::PathBuf, thread::sleep, time::Duration};
 
 use crate::lab::*;
 

@@ -1,0 +1,141 @@
+//! `make demo`: a flapping cable and an SA flood on a simulated fabric, from the fault to the page.
+
+#[path = "../tests/lab/mod.rs"]
+mod lab;
+
+use std::{
+    process::ExitCode,
+    sync::mpsc::{self, Receiver},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail, ensure};
+use lab::*;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// The default counts and rates, with times short enough to see a page resolve.
+const CONFIG: &str = "
+poll.interval = '1s'
+[thresholds]
+clear_after = '5s'
+sweep_storm.window = '40s'
+sa_flood.duration = '10s'
+";
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    let interrupted = interruptions()?;
+    println!("Starting a simulated fat tree (2 spines, 4 leaves, 16 hosts) under stock OpenSM.");
+    let fabric = Fabric::default();
+    // The simulator has no kernel to count SA requests in, so OpenSM logs them.
+    let opensm = OpenSm::on(&fabric, "node0000").per_module_logging("osm_sa_path_record.c 0x08");
+    let opensm = opensm.start();
+    let agent = Agent::beside(&opensm).arg("--fabric").config(CONFIG).start();
+    let pager = Pager::start();
+    let prometheus = pager.watch(CONFIG, [&agent]);
+    println!("\n  Status page   {}", agent.url("/"));
+    println!("  Metrics       {}", agent.url("/metrics"));
+    println!("  Prometheus    {}", prometheus.url("/alerts"));
+    println!("  Alertmanager  {}", pager.alertmanager.url());
+    println!("\nThis takes about two minutes, with shortened windows. Ctrl-C ends it.");
+    let bad_switch = format!("{:#018x}", fabric.node("leaf02").guid);
+    let mut show =
+        Show { agent, pager, bad_switch, interrupted, started: Instant::now(), pages_shown: 0 };
+
+    println!("\n== The cable from leaf02[5] to spine00[3] goes bad.");
+    let flapping = fabric.keep_flapping(&[("leaf02", 5)], secs(1));
+    let mut errors = 0;
+    show.until("IBSweepStorm", "firing", || {
+        errors += 3;
+        fabric.set_counter("leaf02", 5, "PortCounters.SymbolErrorCounter", errors);
+    })?;
+    println!("\n== The cable is replaced. The page resolves once the sweeps leave its window.");
+    drop(flapping);
+    show.until("IBSweepStorm", "resolved", || ())?;
+
+    println!("\n== node0007 floods the SA with PathRecord requests, while node0003 asks a few.");
+    let traffic = [("node0007", "2000"), ("node0003", "50")]
+        .map(|(host, rate)| fabric.sa_traffic(host, &["--rate", rate]));
+    show.until("IBSaFlood", "firing", || ())?;
+    println!("\n== The job on node0007 is stopped.");
+    drop(traffic);
+    show.until("IBSaFlood", "resolved", || ())?;
+    println!("\nTwo faults, two pages. Stopping everything.");
+    Ok(())
+}
+
+/// Ctrl-C as a message, so that the servers and their directories are dropped in order.
+fn interruptions() -> Result<Receiver<()>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || runtime.block_on(interrupts.recv()).map(|()| sender.send(())));
+    Ok(receiver)
+}
+
+struct Show {
+    agent: Agent,
+    pager: Pager,
+    bad_switch: String,
+    interrupted: Receiver<()>,
+    started: Instant,
+    pages_shown: usize,
+}
+
+impl Show {
+    /// Prints the readings as they change and the pages as they arrive, up to the one named.
+    fn until(&mut self, alert: &str, status: &str, mut each_round: impl FnMut()) -> Result<()> {
+        let (deadline, mut shown) = (Instant::now() + 2 * PATIENCE, String::new());
+        loop {
+            if self.interrupted.recv_timeout(Duration::from_secs(2)).is_ok() {
+                bail!("Interrupted. Everything is stopped and removed.");
+            }
+            ensure!(Instant::now() < deadline, "{alert} did not arrive as {status}");
+            each_round();
+            let (second, readings) = (self.started.elapsed().as_secs(), self.readings());
+            if readings != shown {
+                println!("{second:4} s  {readings}");
+                shown = readings;
+            }
+            let pages = self.pager.webhook.deliveries().split_off(self.pages_shown);
+            self.pages_shown += pages.len();
+            pages.iter().for_each(|page| print_page(second, page));
+            if pages.iter().any(|page| page.name() == alert && page.status == status) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn readings(&self) -> String {
+        let metrics = self.agent.metrics();
+        let [sweeps, traps, requests] =
+            ["opensm_heavy_sweeps_total", "opensm_traps_total", "opensm_sa_requests_total"]
+                .map(|name| metrics.sum(name, &[]) as u64);
+        // The switch cannot be read while its route is down.
+        let bad_port = [("guid", self.bad_switch.as_str()), ("port", "5")];
+        let errors = metrics.value("infiniband_switch_port_symbol_error_total", &bad_port);
+        let errors = errors.map_or("?".into(), |errors| errors.to_string());
+        format!(
+            "heavy sweeps {sweeps:2}   traps {traps:2}   symbol errors {errors:>2}   SA requests {requests}"
+        )
+    }
+}
+
+fn print_page(second: u64, page: &Delivery) {
+    if page.status == "resolved" {
+        return println!("{second:4} s  RESOLVED {}", page.name());
+    }
+    println!("{second:4} s  PAGE {} ({})", page.name(), page.labels["severity"]);
+    println!("        {}", page.annotations["summary"]);
+    println!("        {}", page.annotations["description"]);
+}
