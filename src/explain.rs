@@ -53,7 +53,10 @@ pub fn explain(question: &str) -> Explanation {
             text: "Not known. Try an error code, a whole line of the log, or other words.\n".into(),
             known: false,
         },
-        found => known(found.trim_start().into()),
+        found => Explanation {
+            known: found.starts_with("Found") || !found.contains("not known"),
+            text: found.trim_start().into(),
+        },
     }
 }
 
@@ -81,6 +84,11 @@ fn codes_in(line: &str) -> Vec<ErrorCode> {
         if !codes.contains(&code) && codes.len() < MOST_CODES {
             codes.push(code);
         }
+    }
+    // In a question, and not in a line of the log, whose numbers may look like codes.
+    if codes.is_empty() && !line.contains([':', '=']) {
+        let words = line.split(|it: char| !it.is_ascii_alphanumeric()).filter_map(ErrorCode::parse);
+        codes.extend(words.filter(listed).take(MOST_CODES));
     }
     codes
 }

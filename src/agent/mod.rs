@@ -25,9 +25,9 @@ pub const HOW_TO_COUNT: &str =
 pub fn start(shared: &Arc<Shared>) {
     shared.spawn(Source::Search, "", search::run);
     for (fabric, address) in shared.config.consoles() {
-        let (fabric, address) = (fabric.to_owned(), address.clone());
+        let (fabric, address) = (fabric.map(String::from), address.clone());
         shared.spawn(Source::Console, &address.to_string(), move |task| {
-            requests::visit_console(task, &fabric, &address);
+            requests::visit_console(task, fabric.as_deref(), &address);
         });
     }
 }

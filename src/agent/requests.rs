@@ -102,6 +102,7 @@ fn publish_tables(shared: &Shared, tables: &[(u8, Table)], from: Moment, to: Mom
         let sample =
             Sample::new(from, to, counted.by_attribute.values().sum(), counted.by_requester);
         let sa = state.sas.entry(fabric.clone()).or_default();
+        sa.is_local |= is_sm_host || !counted.by_attribute.is_empty();
         sa.kernel.get_or_insert_default().push(sample, &shared.config.thresholds);
         for (attribute, count) in counted.by_attribute {
             state.count_requests(&fabric, Source::Kernel, attribute, count);
@@ -109,19 +110,27 @@ fn publish_tables(shared: &Shared, tables: &[(u8, Table)], from: Moment, to: Mom
     }
 }
 
-pub fn visit_console(task: &mut Task, fabric: &str, address: &HostPort) {
+pub fn visit_console(task: &mut Task, named: Option<&str>, address: &HostPort) {
     let shared = task.shared.clone();
     let interval = shared.config.poll.every(shared.config.poll.requests);
     let mut last: Option<(Moment, ConsoleStatus)> = None;
-    let forget = |state: &mut State| {
+    let forget = |state: &mut State, fabric: &str| {
         state.consoles.remove(fabric);
         state.sas.entry(fabric.into()).or_default().console = None;
     };
+    let mut fabric = named.map(String::from);
     loop {
         let visit = console::visit(address, |slow| {
             task.report(Condition::Limited(slow), interval);
             task.sleep(Duration::ZERO)
         });
+        let mut state = shared.state();
+        let now_of = named.or(state.fabric_of_local_sm()).unwrap_or(DEFAULT_FABRIC).to_owned();
+        if let Some(old) = fabric.take_if(|old| *old != now_of) {
+            forget(&mut state, &old);
+        }
+        drop(state);
+        let fabric = fabric.insert(now_of);
         let condition = match visit {
             Ok(Visit::Status(status)) => {
                 let earlier = last.replace((shared.now(), status.clone()));
@@ -129,14 +138,14 @@ pub fn visit_console(task: &mut Task, fabric: &str, address: &HostPort) {
                 Condition::Active
             }
             Ok(Visit::Busy) => {
-                forget(&mut shared.state());
+                forget(&mut shared.state(), fabric);
                 Condition::Limited(Trouble::new(
                     "someone else has the console",
                     "Counting resumes when they leave.",
                 ))
             }
             Err(trouble) => {
-                forget(&mut shared.state());
+                forget(&mut shared.state(), fabric);
                 Condition::Failed(trouble)
             }
         };

@@ -100,6 +100,9 @@ pub struct SaState {
     pub requests: Capped<Option<Attribute>, 64>,
     pub(super) counted_by: Option<Source>,
     pub(super) kernel: Option<Load>,
+    /// Whether the SA is known to run on this host. If not, the kernel's zero says little, and a
+    /// console or a log, which may be another host's, comes first.
+    pub(super) is_local: bool,
     pub(super) console: Option<Load>,
     /// Each with when it was asked. What did not answer is kept too, so as not to ask again soon.
     pub(super) identities: HashMap<Requester, (Option<Culprit>, Moment)>,
@@ -118,17 +121,25 @@ impl State {
         self.ports.values().any(|port| port.has_run_an_sm)
     }
 
+    /// The fabric of a console that the configuration gives to none.
+    pub(super) fn fabric_of_local_sm(&self) -> Option<&str> {
+        let by_port = self.ports.values().find(|port| port.has_run_an_sm).map(|port| &port.fabric);
+        by_port.or(self.logs.values().next().map(|log| &log.fabric)).map(String::as_str)
+    }
+
     /// The best source that can count this fabric's requests, and its load.
     pub fn request_totals(&self, fabric: &str) -> Option<(Source, &Load)> {
         let sa = self.sas.get(fabric)?;
         let by_log = || self.log_load(fabric, true).map(|load| (Source::Log, load));
         let by_console = || sa.console.as_ref().map(|load| (Source::Console, load));
-        sa.kernel.as_ref().map(|load| (Source::Kernel, load)).or_else(by_console).or_else(by_log)
+        let by_kernel = sa.kernel.as_ref().map(|load| (Source::Kernel, load));
+        by_kernel.filter(|_| sa.is_local).or_else(by_console).or_else(by_log).or(by_kernel)
     }
 
     /// The best source that names requesters.
     pub fn requesters(&self, fabric: &str) -> Option<&Load> {
-        self.sas.get(fabric)?.kernel.as_ref().or_else(|| self.log_load(fabric, false))
+        let sa = self.sas.get(fabric)?;
+        sa.kernel.as_ref().filter(|_| sa.is_local).or_else(|| self.log_load(fabric, false))
     }
 
     /// Of a fabric's logs on one host, the master's is the busy one.

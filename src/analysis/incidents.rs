@@ -200,6 +200,7 @@ fn likely_cause(name: Name) -> &'static str {
         Name::MulticastJoinRejected => {
             "Likely the ports are slower than the group, have a smaller MTU, or are outside its partition. They retry without end. If they are switches' management ports, hosts are not harmed, but the log and the SA's work keep growing."
         }
+        Name::PortDown => "Likely the cable or the switch of the SM's host.",
         Name::SmFailover => {
             "Likely the old master died or lost its link, or one of higher priority came back."
         }

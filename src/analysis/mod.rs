@@ -23,6 +23,7 @@ use tallies::Tallies;
 use crate::{
     config::Thresholds,
     findings::{
+        Culprit, Finding, Name,
         log::{LogWatch, Surroundings},
         sa::{self, SaReadings},
     },
@@ -35,6 +36,7 @@ use crate::{
 const LOOK_WHILE_ACTIVE: Duration = Duration::from_secs(10);
 /// Rotated files follow each other. One that starts earlier than this is another SM's.
 const OVERLAP_SECONDS: i64 = 10;
+const DAY_SECONDS: i64 = 86_400;
 
 pub struct Analysis<'a> {
     thresholds: &'a Thresholds,
@@ -46,7 +48,8 @@ pub struct Analysis<'a> {
     activity: Activity,
     /// The first stamp of all, and how long after it the present log began.
     origin: Option<(Stamp, Duration)>,
-    last: Option<(Stamp, Duration)>,
+    length: Duration,
+    last: Option<Stamp>,
     at_file_start: bool,
     last_look: Moment,
     /// The newest event that the detectors have not been asked about.
@@ -65,6 +68,7 @@ impl<'a> Analysis<'a> {
             tallies: Tallies::default(),
             activity: Activity::default(),
             origin: None,
+            length: Duration::ZERO,
             last: None,
             at_file_start: true,
             last_look: Moment::default(),
@@ -79,9 +83,7 @@ impl<'a> Analysis<'a> {
             self.outside_period += 1;
             return;
         }
-        if std::mem::take(&mut self.at_file_start) {
-            self.begin_file(record.stamp);
-        }
+        self.notice_another_log(record.stamp);
         let at = self.watch.timeline.place(record.stamp);
         let turns = self.watch.interpret(at, record);
         if let Some(previous) = self.unassessed {
@@ -91,9 +93,7 @@ impl<'a> Analysis<'a> {
             }
         }
         let position = self.position(at);
-        if self.last.is_none_or(|(_, last)| position >= last) {
-            self.last = Some((record.stamp, position));
-        }
+        self.length = self.length.max(position);
         self.tallies.note_level(record.level);
         for event in self.watch.apply(at, record, self.thresholds) {
             self.tallies.add(event, record);
@@ -116,18 +116,28 @@ impl<'a> Analysis<'a> {
         self.watch.counts.records + self.outside_period
     }
 
-    fn begin_file(&mut self, first: Stamp) {
-        let (origin, _) = *self.origin.get_or_insert((first, Duration::ZERO));
+    /// Another SM's file, or an older one that was piped in after a newer.
+    fn notice_another_log(&mut self, stamp: Stamp) {
+        let least_step =
+            if std::mem::take(&mut self.at_file_start) { OVERLAP_SECONDS } else { DAY_SECONDS };
+        let (origin, _) = *self.origin.get_or_insert((stamp, Duration::ZERO));
         if self
             .watch
             .timeline
             .newest()
-            .is_some_and(|(newest, _)| first.seconds_after(newest) < -OVERLAP_SECONDS)
+            .is_some_and(|(newest, _)| stamp.seconds_after(newest) < -least_step)
         {
             self.end_log();
             self.watch.start_over();
             self.last_look = Moment::default();
-            self.origin = Some((origin, Duration::from_micros(origin.micros_until(first) as u64)));
+            let is_older = stamp.seconds_after(origin) < 0
+                && self.length < Duration::from_secs(180 * DAY_SECONDS as u64);
+            let offset = if is_older {
+                self.length
+            } else {
+                Duration::from_micros(origin.micros_until(stamp) as u64)
+            };
+            self.origin = Some((if is_older { stamp } else { origin }, offset));
         }
     }
 
@@ -136,6 +146,10 @@ impl<'a> Analysis<'a> {
     }
 
     fn look(&mut self, now: Moment) {
+        self.look_with(now, None);
+    }
+
+    fn look_with(&mut self, now: Moment, also: Option<Finding>) {
         (self.last_look, self.unassessed) = (now, None);
         let (thresholds, names) = (self.thresholds, self.names);
         self.watch.requests.advance(now, thresholds);
@@ -149,6 +163,7 @@ impl<'a> Analysis<'a> {
             self.watch
                 .findings(now, &Surroundings { thresholds, names, busiest, known_to_run: true }),
         );
+        findings.extend(also);
         let offset = self.position(Moment::default());
         let place =
             |at: Moment| (self.watch.timeline.stamp_at(at), offset + (at - Moment::default()));
@@ -157,11 +172,22 @@ impl<'a> Analysis<'a> {
 
     fn end_log(&mut self) {
         self.watch.finish();
-        let newest = self.watch.timeline.newest().map(|(_, at)| at);
-        // A second past the end closes the last sample of requests.
-        for now in self.unassessed.into_iter().chain(newest.map(|at| at + Duration::from_secs(1))) {
-            self.look(now);
+        let Some((stamp, newest)) = self.watch.timeline.newest() else { return };
+        if let Some(previous) = self.unassessed {
+            self.look(previous);
         }
+        // OpenSM often starts before its link is up, so only a port that stays down is a finding.
+        let cut_off = self.watch.status.own_port_down_since.map(|since| {
+            let finding =
+                Finding::new(Name::PortDown, "OpenSM's own port is down, so it manages nothing");
+            finding.blaming([Culprit::named("the SM's port")]).during(Some((since, newest)), 1)
+        });
+        // A second past the end closes the last sample of requests.
+        self.look_with(newest + Duration::from_secs(1), cut_off);
+        self.tallies
+            .name_trap_sources(|lid| self.watch.complete(Culprit::with_lid(lid), self.names));
+        let origin = self.origin.map_or(stamp, |(origin, _)| origin);
+        self.last = self.last.into_iter().chain([stamp]).max_by_key(|it| origin.micros_until(*it));
         self.incidents.end_log();
     }
 }

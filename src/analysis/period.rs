@@ -7,6 +7,7 @@ use jiff::{civil::Time, fmt::strtime};
 use crate::opensm::Stamp;
 
 const DATES: [&str; 5] = ["%Y-%m-%d", "%Y/%m/%d", "%b %d", "%B %d", "%d %b"];
+const DAY: i64 = 86_400_000_000;
 const CLOCKS: [&str; 2] = ["%H:%M:%S", "%H:%M"];
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +56,8 @@ impl Bound {
 pub struct Period {
     since: Option<Bound>,
     until: Option<Bound>,
-    resolved: Option<(Option<Stamp>, Option<Stamp>)>,
+    /// The first record, and the microseconds from it to each end.
+    resolved: Option<(Stamp, i64, i64)>,
 }
 
 impl Period {
@@ -65,13 +67,53 @@ impl Period {
 
     /// Both ends are included, to the end of their second.
     pub(super) fn includes(&mut self, stamp: Stamp) -> bool {
-        let (since, until) = *self.resolved.get_or_insert_with(|| {
-            (
-                self.since.map(|it| it.stamp(stamp, Time::MIN, 0)),
-                self.until.map(|it| it.stamp(stamp, Time::MAX, 999_999)),
-            )
+        if self.since.is_none() && self.until.is_none() {
+            return true;
+        }
+        let (first, since, until) = *self.resolved.get_or_insert_with(|| {
+            let offset =
+                |bound: Bound, time, micros| bound.stamp(stamp, time, micros).micros_after(stamp);
+            let since = self.since.map_or(i64::MIN, |it| offset(it, Time::MIN, 0));
+            let until = self.until.map_or(i64::MAX, |it| offset(it, Time::MAX, 999_999));
+            let wraps =
+                if self.until.is_some_and(|it| it.date.is_none()) { DAY } else { 366 * DAY };
+            (stamp, since, if until < since { until + wraps } else { until })
         });
-        since.is_none_or(|since| stamp.micros_after(since) >= 0)
-            && until.is_none_or(|until| stamp.micros_after(until) <= 0)
+        // Older files may be piped in after newer ones, but a log also runs on for most of a year.
+        let before = stamp.micros_after(first);
+        let offset =
+            if (-60 * DAY..0).contains(&before) { before } else { first.micros_until(stamp) };
+        (since..=until).contains(&offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn included(since: &str, until: &str, stamps: &[(u32, u32, u32)]) -> Vec<bool> {
+        let mut period = Period::new(since.parse().ok(), until.parse().ok());
+        stamps
+            .iter()
+            .map(|(month, day, hour)| {
+                period.includes(Stamp::new(*month, *day, [*hour, 0, 0], 0).unwrap())
+            })
+            .collect()
+    }
+
+    #[test]
+    fn a_period_may_span_a_night_or_most_of_a_year() {
+        assert_eq!(
+            included("23:00", "02:00", &[(3, 5, 22), (3, 6, 1), (3, 6, 3)]),
+            [false, true, false]
+        );
+        assert_eq!(
+            included("2025-04-01", "", &[(3, 5, 0), (4, 1, 0), (10, 31, 0)]),
+            [false, true, true]
+        );
+        assert_eq!(
+            included("Apr 1", "Nov 1", &[(3, 5, 0), (10, 31, 0), (11, 2, 0)]),
+            [false, true, false]
+        );
     }
 }

@@ -93,7 +93,7 @@ impl Analysis<'_> {
             counts.sweeps.iter().filter(|(key, _)| key.1 == cause).map(|(_, count)| count).sum()
         };
         let timed = counts.sweep_durations.iter().filter(|durations| durations.count() > 0);
-        let trap_sources = tallies.trap_sources.ranked().into_iter().take(MOST_CULPRITS);
+        let trap_sources = tallies.named_trap_sources.iter().cloned();
         let requesters = tallies.requesters.ranked().into_iter().take(MOST_CULPRITS);
         Report {
             records: counts.records,
@@ -107,7 +107,7 @@ impl Analysis<'_> {
             sa_requests: counts.sa_requests.total(),
             oversized_lines: counts.oversized,
             first: self.origin.map(|(stamp, _)| stamp.to_string()),
-            last: self.last.map(|(stamp, _)| stamp.to_string()),
+            last: self.last.map(|stamp| stamp.to_string()),
             files,
             sweeps_by_cause: Cause::ALL.map(|cause| (cause.as_str(), of_cause(cause))).into(),
             longest_sweep_seconds: timed.map(|durations| durations.longest).max_by(f64::total_cmp),
@@ -115,10 +115,7 @@ impl Analysis<'_> {
             sm_events: tallies.life.iter().cloned().collect(),
             error_meanings: tallies.errors.ranked().into_iter().map(summarise).collect(),
             trap_sources: trap_sources
-                .map(|((lid, trap), count)| TrapSource {
-                    trap,
-                    source: complete(Culprit::with_lid(lid), count),
-                })
+                .map(|(source, trap, count)| TrapSource { trap, source: source.counted(count) })
                 .collect(),
             timed_out_routes: routes::group(
                 &tallies
@@ -131,7 +128,7 @@ impl Analysis<'_> {
                 .map(|(guid, count)| complete(Culprit::with_guid(guid), count))
                 .collect(),
             cannot_show: self.blind_spots(),
-            length: self.last.map_or(Duration::ZERO, |(_, position)| position),
+            length: self.length,
             findings_omitted: self.incidents.omitted,
             findings: self.incidents.ranked(),
             activity: self.activity,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use crate::{
     capped::Capped,
+    findings::{Culprit, MOST_CULPRITS},
     mad::{DirectedRoute, Guid, Lid, sm::SmState},
     opensm::{ErrorCode, Event, Record},
 };
@@ -18,7 +19,10 @@ pub struct Tallies {
     pub errors: Capped<ErrorCode, MOST_CODES>,
     /// The first line of each code, whose function tells its meanings apart.
     pub examples: BTreeMap<ErrorCode, String>,
-    pub trap_sources: Capped<(Lid, Option<u16>), MOST_NODES>,
+    /// Of the present log: a LID means another node in the next.
+    trap_sources: Capped<(Lid, Option<u16>), MOST_NODES>,
+    /// Of the logs that have ended, the most frequent first.
+    pub named_trap_sources: Vec<(Culprit, Option<u16>, u64)>,
     pub routes: Capped<DirectedRoute, MOST_NODES>,
     pub requesters: Capped<Guid, MOST_NODES>,
     /// The latest starts, exits and changes of state, each with its stamp.
@@ -34,6 +38,24 @@ pub struct Tallies {
 impl Tallies {
     pub fn note_level(&mut self, level: Option<u8>) {
         self.levels |= level.unwrap_or(0);
+    }
+
+    pub fn name_trap_sources(&mut self, name: impl Fn(Lid) -> Culprit) {
+        let named = &mut self.named_trap_sources;
+        for ((lid, trap), count) in
+            std::mem::take(&mut self.trap_sources).ranked().into_iter().take(MOST_CULPRITS)
+        {
+            let source = name(lid);
+            match named
+                .iter_mut()
+                .find(|it| (it.0.guid, it.0.lid, it.1) == (source.guid, source.lid, trap))
+            {
+                Some(known) => known.2 += count,
+                None => named.push((source, trap, count)),
+            }
+        }
+        named.sort_by_key(|it| std::cmp::Reverse(it.2));
+        named.truncate(MOST_CULPRITS);
     }
 
     pub fn add(&mut self, event: &Event, record: &Record<'_>) {
@@ -62,6 +84,7 @@ impl Tallies {
                 };
                 format!("OpenSM {version} started{unclean}")
             }
+            Event::OwnPort { up } => format!("its own port is {}", if *up { "up" } else { "down" }),
             Event::Exiting => "exited".into(),
             Event::State(SmState::Discovering) => return,
             Event::State(state) => match self.state.replace(*state) {

@@ -142,3 +142,77 @@ proptest! {
         prop_assert!(records(&bytes) + damage.len() as u64 >= records(log.as_bytes()));
     }
 }
+
+/// The findings of a log given as the day of March, the second of that day, and the rest of a line.
+fn raised(lines: &[(u32, u32, &str)]) -> Vec<String> {
+    let line = |(day, second, rest): &(u32, u32, &str)| {
+        let writer = if rest.contains("OpenSM[") { "sm01" } else { "000000 [1] 0x02 ->" };
+        format!(
+            "Mar {day:02} {:02}:{:02}:{:02} {writer} {rest}\n",
+            second / 3600,
+            second / 60 % 60,
+            second % 60
+        )
+    };
+    let report = analyze(lines.iter().map(line).collect::<String>().as_bytes(), 4096);
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["name"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn faults_with_no_code_or_an_older_wording_are_found() {
+    let minhop = (1, 9, "f: minhop tables configured on all switches");
+    let dead_end = (1, 1, "f: ERR 1F07: Dead end on path to LID 12 from switch for GUID 0x10");
+    for (lines, name) in [
+        (
+            &[(1, 1, "Errors on subnet. Duplicate GUID found by link from a port to itself.")][..],
+            "IBDuplicateGuid",
+        ),
+        (&[(1, 1, "FATAL: duplicated guids or 12x lane reversal")], "IBDuplicateGuid"),
+        (&[(1, 1, "f: ERR 0D15: Duplicate Port GUID 0x11! Found by")], "IBDuplicateGuid"),
+        (&[(1, 1, "SM port is down"), (1, 1, "Entering DISCOVERING state")], "IBPortDown"),
+        (&[(1, 1, "f: Failed to setup routing engine 'ar_updn'"), minhop], "IBRoutingFallback"),
+        (&[dead_end; 5], "IBRouteBroken"),
+    ] {
+        assert_eq!(raised(lines), [name]);
+    }
+    assert_eq!(
+        raised(&[(1, 1, "f: Failed to setup routing engine 'no_fallback'"), minhop]),
+        [""; 0]
+    );
+    assert_eq!(raised(&[(1, 1, "SM port is down"), (1, 9, "Entering MASTER state")]), [""; 0]);
+}
+
+#[test]
+fn a_system_logs_instances_and_weeks_stay_apart() {
+    let [one, two, three] =
+        [1, 2, 3].map(|pid| format!("OpenSM[{pid}]: Errors during initialization"));
+    let up = "OpenSM[2]: SUBNET UP";
+    assert_eq!(
+        raised(&[(1, 1, &one), (1, 2, up), (1, 3, &one), (1, 4, up), (1, 5, &one)]),
+        ["IBSweepLoop"]
+    );
+    assert_eq!(raised(&[(1, 1, &one), (1, 2, &two), (1, 3, &three)]), [""; 0]);
+    assert_eq!(raised(&[(1, 1, &one), (9, 1, &one), (19, 1, &one)]), [""; 0]);
+    assert_eq!(
+        raised(&[
+            (1, 1, "OpenSM[1]: Entering MASTER state"),
+            (1, 99, "OpenSM[2]: Entering STANDBY state")
+        ]),
+        [""; 0]
+    );
+}
+
+#[test]
+fn upstreams_banner_times_a_sweep_and_older_files_may_be_piped_in_last() {
+    let log = "Mar 12 10:00:00 000000 [1] 0x04 -> do_sweep:\n\n*****\n*** INITIATING HEAVY SWEEP ***\n\
+               Mar 12 10:01:00 000000 [1] 0x02 -> SUBNET UP\n\
+               Mar 04 10:00:00 000000 [1] -> SUBNET UP\n";
+    let report = analyze(log.as_bytes(), 4096);
+    let found = ["longest_sweep_seconds", "first", "last"].map(|field| &report[field]);
+    assert_eq!(json!(found), json!([60.0, "Mar 04 10:00:00", "Mar 12 10:01:00"]));
+}

@@ -13,6 +13,7 @@ use crate::{
         link::{self, LinkHistory},
     },
     mad::{
+        ReplyError,
         link::PortState,
         node::NodeInfo,
         sm::{Sa, SmInfo, SmState},
@@ -26,7 +27,7 @@ use crate::{
         sysfs::Sysfs,
     },
     text::counted,
-    umad::{Pace, Umad},
+    umad::{self, Pace, Umad},
 };
 
 /// A prolog cannot wait for a struggling SM as the agent does.
@@ -190,9 +191,7 @@ impl Report {
                     self.masters.extend(master.map(|master| (fabric.into(), master)));
                     self.add(fabric, finding);
                 }
-                Err(why) => {
-                    self.unknown.push(format!("the SM cannot be asked through {}: {why}", port.id))
-                }
+                Err(why) => self.unknown.push(format!("the SM through {}: {why}", port.id)),
             }
         }
         Ok(())
@@ -234,7 +233,10 @@ fn ask_sm(
     let sa = Sa { lid: link.sm_lid, service_level: link.sm_service_level };
     let at_lid = Culprit::with_lid(link.sm_lid);
     // A virtual function or an M_Key keeps SMPs from a healthy SM, and only a master's SA answers.
-    let sa_answers = umad.get(sa.class_port_info(), PACE).is_ok();
+    let sa_answers = matches!(
+        umad.get(sa.class_port_info(), PACE),
+        Ok(()) | Err(umad::Error::Reply(ReplyError::Status(_)))
+    );
     let info = (port.reading.smps_work || !sa_answers)
         .then(|| umad.get(SmInfo::query(link.sm_lid), PACE).ok())
         .flatten();
@@ -242,10 +244,9 @@ fn ask_sm(
     match info {
         Some(info) if info.state == SmState::Master => {
             let master = named().unwrap_or(Culprit { guid: Some(info.guid), ..at_lid });
-            let summary = format!("master {master} answers but its SA does not");
-            let silent = (!sa_answers)
-                .then(|| Finding::new(Name::SaUnresponsive, summary).blaming([master.clone()]));
-            Ok((Some(master), silent))
+            // A new master ignores the SA until its first sweep ends; one look cannot tell more.
+            let silent = format!("master {master} answers but its SA does not; it may be sweeping");
+            if sa_answers { Ok((Some(master), None)) } else { Err(silent) }
         }
         _ if sa_answers => Ok((Some(at_lid), None)),
         Some(info) => Ok((

@@ -241,18 +241,16 @@ impl Config {
         self.opensm.log.iter().chain(self.fabrics.values().flat_map(|subnet| &subnet.logs))
     }
 
-    /// Each console with its fabric.
-    pub fn consoles(&self) -> Vec<(&str, &HostPort)> {
-        let named = self.fabrics.iter();
-        let mut consoles: Vec<_> =
-            named.filter_map(|(name, it)| Some((name.as_str(), it.console.as_ref()?))).collect();
-        if let Some(console) = &self.opensm.console
-            && consoles.iter().all(|(_, named)| *named != console)
-        {
-            // With one fabric named, the local SM can hardly belong to another.
-            let only = self.fabrics.keys().next().filter(|_| self.fabrics.len() == 1);
-            consoles.push((only.map_or(DEFAULT_FABRIC, String::as_str), console));
-        }
+    /// Each console, with its fabric if it is given to one.
+    pub fn consoles(&self) -> Vec<(Option<&str>, &HostPort)> {
+        let named = self
+            .fabrics
+            .iter()
+            .filter_map(|(name, it)| Some((Some(name.as_str()), it.console.as_ref()?)));
+        let mut consoles: Vec<_> = named.collect();
+        let unnamed =
+            self.opensm.console.as_ref().filter(|it| consoles.iter().all(|named| named.1 != *it));
+        consoles.extend(unnamed.map(|console| (None, console)));
         consoles
     }
 

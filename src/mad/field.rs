@@ -20,14 +20,12 @@ impl Field {
     }
 
     pub fn write(self, data: &mut [u8], value: u64) {
-        for bit in 0..self.width {
-            let position = self.offset + self.width - 1 - bit;
-            let mask = 0x80 >> (position % 8);
-            if value >> bit & 1 == 1 {
-                data[position / 8] |= mask;
-            } else {
-                data[position / 8] &= !mask;
-            }
+        let end = self.offset + self.width;
+        let shift = end.next_multiple_of(8) - end;
+        let (mut mask, mut bits) = (u128::from(self.max()) << shift, u128::from(value) << shift);
+        for byte in data[self.offset / 8..end.div_ceil(8)].iter_mut().rev() {
+            *byte = *byte & !(mask as u8) | (bits & mask) as u8;
+            (mask, bits) = (mask >> 8, bits >> 8);
         }
     }
 

@@ -3,17 +3,30 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The `5430` of `ERR 5430`. Not always hex: `NUE01`, `OD02`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ErrorCode([u8; 6]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ErrorCode([u8; 8]);
+
+/// As one number: every record with a code is looked up by it.
+impl Ord for ErrorCode {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        u64::from_be_bytes(self.0).cmp(&u64::from_be_bytes(other.0))
+    }
+}
+
+impl PartialOrd for ErrorCode {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl ErrorCode {
     /// In any letter case.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut bytes = [0; 6];
-        bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-        bytes.make_ascii_uppercase();
-        let well_formed = text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        well_formed.then_some(Self(bytes))
+        let mut bytes = [0; 8];
+        for (slot, byte) in bytes.iter_mut().zip(text.bytes()) {
+            *slot = byte.is_ascii_alphanumeric().then_some(byte.to_ascii_uppercase())?;
+        }
+        (4..=6).contains(&text.len()).then_some(Self(bytes))
     }
 
     /// Reads the code that `text` starts with. One message runs on with no space: `2C07Invalid`.

@@ -7,18 +7,39 @@ use super::{
 };
 use crate::mad::names::{self, Attribute, SA_CLASS};
 
+/// Common messages that are no event.
+const UNPARSED: [(&str, &str); 4] = [
+    (
+        "Partition configuration",
+        "There is no partitions file, so every port is a full member of the default partition. Harmless unless you meant to have one.",
+    ),
+    ("GID out of service", "OpenSM tells subscribers that a port has left the fabric."),
+    ("GID in service", "OpenSM tells subscribers that a port has joined the fabric."),
+    (
+        "times consecutively",
+        "One node keeps sending the same trap, and OpenSM no longer sweeps for it. For trap 128, a link is flapping: see IBSweepStorm.",
+    ),
+];
+
 /// Each field's name, and its value with what that means.
 pub fn fields(line: &str) -> Vec<(&'static str, String)> {
     // An SMP dump pads with dots, and the other messages differ in case and punctuation.
     let text = line.to_lowercase().replace(['=', ':'], " ").replace("..", "  ").replace(" .", "  ");
     let number = |labels: &[&str]| number_after::<u16>(&text, labels);
     let class = number(&["mgmt_class", "class "]).map(|class| class as u8);
-    let mut fields = Vec::new();
+    let (mut fields, mut spelt_out) = (Vec::new(), Vec::new());
     let mut add = |field, number: u16, name: Option<&str>| {
         fields.push((field, format!("{number:#x}, {}", name.unwrap_or("not known"))));
     };
     if let Some(class) = class {
         add("Class", class.into(), names::class_name(class));
+    }
+    if let Some((method, attribute)) =
+        after(line, "Subn").and_then(|it| it.split(')').next()?.split_once('('))
+    {
+        spelt_out = [("Method", method), ("Attribute", attribute)]
+            .map(|(field, name)| (field, name.to_owned()))
+            .into();
     }
     if let Some(method) = number(&["method "]) {
         add("Method", method, names::method_name(method));
@@ -39,7 +60,7 @@ pub fn fields(line: &str) -> Vec<(&'static str, String)> {
     if let Some(errno) = after(line, "failed -").and_then(|rest| scan::enclosed(rest, "(", ")")) {
         fields.push(("Errno", format!("{errno}; the number before it is only libibumad's")));
     }
-    if let Some(trap) = number(&["num ", "trap "]) {
+    if let Some(trap) = number(&["num ", "trap "]).filter(|_| !text.contains(" times")) {
         fields.push(("Trap", format!("{trap}, {}", names::trap_name(trap).unwrap_or("not known"))));
     }
     let route = ["initial path ", "path  ", "path "]
@@ -50,11 +71,16 @@ pub fn fields(line: &str) -> Vec<(&'static str, String)> {
         let way = format!("{route}: out of the SM's {}", exits.join(", then out of "));
         fields.push(("Route", format!("{way}. On the SM's host: smpquery -D nodedesc {route}")));
     }
-    fields
+    spelt_out
+        .retain(|(field, name)| name.len() < 32 && fields.iter().all(|(known, _)| known != field));
+    [spelt_out, fields].concat()
 }
 
 /// What a message with no code means.
 pub fn meaning(message: &str) -> Option<&'static str> {
+    if let Some((_, meaning)) = UNPARSED.iter().find(|(words, _)| message.contains(words)) {
+        return Some(meaning);
+    }
     let record = Record { stamp: Stamp::default(), writer: 0, level: None, message, own: message };
     Some(match message::parse(&record).1? {
         Message::SweepStart => {
@@ -87,6 +113,12 @@ pub fn meaning(message: &str) -> Option<&'static str> {
             }
             Event::PortRemoved(_) => {
                 "A port no longer answers or has lost its link. Normal for a reboot; with timeouts, see IBNodesLost."
+            }
+            Event::EngineMissing { .. } => {
+                "This OpenSM has no routing engine of that name: see IBRoutingFallback."
+            }
+            Event::OwnPort { .. } => {
+                "The link of OpenSM's own port went down or came up. While it is down, this SM manages nothing."
             }
             Event::PortDiscovered(_) => "A port joined the fabric.",
             Event::LinkChanged { .. } => {

@@ -76,6 +76,13 @@ pub enum Event {
     RoutingFailed {
         engine: String,
     },
+    /// A configured engine that this OpenSM does not have. It is said once, at the start.
+    EngineMissing {
+        engine: String,
+    },
+    OwnPort {
+        up: bool,
+    },
     TableNotSet {
         switch: Node,
     },

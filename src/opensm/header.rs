@@ -91,8 +91,8 @@ impl Cursor<'_> {
             (channel, None, stamp_in(&found)?)
         } else {
             self.spaces();
-            self.literal("0x").or_else(|| self.literal("0X"))?;
-            let level = self.hex()? as u8;
+            // The oldest versions give no level.
+            let level = self.literal("0x").map_or(Some(0), |()| self.hex())? as u8;
             self.spaces();
             ARROWS.iter().find_map(|arrow| self.literal(arrow))?;
             let stamp = usual_stamp(before).or_else(|| stamp_in(&BEFORE_THREAD.captures(before)?));

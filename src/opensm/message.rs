@@ -85,7 +85,7 @@ fn error(code: ErrorCode, text: &str) -> Option<Message> {
         b"5430" => {
             let class = number_after(text, &["Class "]);
             let attribute = class.zip(number_after(text, &["Attr "]));
-            let errno = errno(after(after(text, "failed")?, "(").unwrap_or_default());
+            let errno = errno(after(text, "(").unwrap_or_default());
             let attribute = attribute.map(|(class, id)| Attribute::new(class, id));
             Event::SendFailure { class, attribute, errno }
         }
@@ -106,7 +106,7 @@ fn error(code: ErrorCode, text: &str) -> Option<Message> {
         b"1B13" => join_rejected(JoinReject::NotAllowed, text),
         b"1B14" => join_rejected(JoinReject::NotInPartition, text),
         b"4C11" if text.contains("rate") => {
-            let requester = guid_after(text, &["Port ", "GUID "]);
+            let requester = guid_after(text, &["GUID ", "Port "]);
             let count = number_after(text, &["queries "]).unwrap_or(1);
             let requester = requester.map(|guid| (guid, count));
             Event::SaDropped { reason: DropReason::RateLimited, requester }
@@ -116,11 +116,11 @@ fn error(code: ErrorCode, text: &str) -> Option<Message> {
             Event::TableNotSet { switch }
         }
         b"1F07" => {
-            let guid = guid_after(text, &["GUID:", "switch ", "switch with GUID "])?;
+            let guid = guid_after(text, &["GUID:", "GUID ", "switch "])?;
             let switch = node(guid, enclosed(text, "on switch", "(GUID"));
             Event::DeadEnd { switch, destination: lid_after(text, &["to LID "]) }
         }
-        b"0D01" => Event::DuplicateGuid(guid_after(text, &["Node ", "GUID "])),
+        b"0D01" | b"0D15" => Event::DuplicateGuid(guid_after(text, &["Node ", "GUID "])),
         b"3118" | b"2E10" | b"1A10" | b"4C03" if text.contains("bind") => {
             Event::BindFailed { fatal: true }
         }
@@ -174,18 +174,35 @@ fn notice(function: &str, text: &str, own: &str) -> Option<Message> {
         "Duplicate" if starts("Duplicate GUID") => {
             Event::DuplicateGuid(guid_after(text, &["node ", "GUID "]))
         }
+        "Errors" | "duplicated"
+            if starts("Errors on subnet. Duplicate GUID") || starts("duplicated guids") =>
+        {
+            Event::DuplicateGuid(None)
+        }
+        "SM" if starts("SM port is") => Event::OwnPort { up: starts("SM port is up") },
+        "Failed" | "cannot"
+            if starts("Failed to setup routing engine") || starts("cannot find or setup") =>
+        {
+            // OpenSM says this of the keyword too, and then obeys it.
+            Event::EngineMissing {
+                engine: engine(enclosed(own, "'", "'")?).filter(|it| it != "no_fallback")?,
+            }
+        }
         "cannot" if starts("cannot build") => Event::RoutingFailed { engine: engine(function)? },
         _ if rest.starts_with("tables configured on all") => {
             Event::RoutedBy { engine: engine(first)? }
         }
-        _ if starts("***")
-            && text.trim_start_matches(['*', ' ', '\t']).starts_with("HEAVY SWEEP START") =>
-        {
+        _ if starts("***") && is_sweep_banner(text) => {
             return Some(Message::SweepStart);
         }
         _ => return None,
     };
     Some(Message::Event(event))
+}
+
+fn is_sweep_banner(text: &str) -> bool {
+    let title = text.trim_start_matches(['*', ' ', '\t']);
+    title.starts_with("HEAVY SWEEP START") || title.starts_with("INITIATING HEAVY SWEEP")
 }
 
 fn node(guid: Guid, name: Option<&str>) -> Node {

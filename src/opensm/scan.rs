@@ -19,8 +19,13 @@ pub fn after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
 /// The decimal or `0x` number that `text` starts with.
 pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
-    let length = digits.bytes().take_while(|byte| char::from(*byte).is_digit(radix)).count();
-    u64::from_str_radix(&digits[..length], radix).ok()?.try_into().ok()
+    let mut digits =
+        digits.bytes().map_while(|byte| char::from(byte).to_digit(radix)).map(u64::from);
+    let first = digits.next()?;
+    digits
+        .try_fold(first, |value, digit| value.checked_mul(radix.into())?.checked_add(digit))?
+        .try_into()
+        .ok()
 }
 
 /// The number after the first of `labels` that has one.

@@ -49,30 +49,37 @@ impl PortReading {
     }
 }
 
-/// Keeps a question that has never been answered from being asked at every poll.
+/// Keeps a question that gets no answer from being asked at every poll. One that had answers may
+/// stop getting them too: the SM sets the M_Key after the node has booted.
 #[derive(Debug, Default)]
 struct Patience {
-    answered: bool,
-    failures: u32,
-    failure: Option<(Instant, umad::Error)>,
+    has_been_answered: bool,
+    silence: Option<Silence>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Silence {
+    first: Instant,
+    last: Instant,
+    tries: u32,
+    error: umad::Error,
 }
 
 impl Patience {
     fn ask<T>(&mut self, ask: impl FnOnce() -> Result<T, umad::Error>) -> Result<T, umad::Error> {
-        if let Some((at, error)) = self.failure
-            && !self.answered
-            && !error.is_local()
-            && self.failures >= FIRST_TRIES
-            && at.elapsed() < UNANSWERED_RETRY
-        {
-            return Err(error);
+        if let Some(Silence { first, last, tries: FIRST_TRIES.., error }) = self.silence {
+            // Waiting as long as the silence has lasted doubles the wait each time.
+            let wait = if self.has_been_answered { last - first } else { UNANSWERED_RETRY };
+            if last.elapsed() < wait.min(UNANSWERED_RETRY) {
+                return Err(error);
+            }
         }
-        let result = ask();
-        self.answered |= result.is_ok();
-        if let Err(error) = result {
-            self.failures = self.failures.saturating_add(1);
-            self.failure = Some((Instant::now(), error));
-        }
+        let (result, last) = (ask(), Instant::now());
+        self.has_been_answered |= result.is_ok();
+        let (first, tries) = self.silence.map_or((last, 0), |it| (it.first, it.tries));
+        let unanswered = result.as_ref().err().filter(|error| !error.is_local());
+        self.silence =
+            unanswered.map(|error| Silence { first, last, tries: tries + 1, error: *error });
         result
     }
 }
@@ -202,11 +209,13 @@ impl PortReader {
         Ok(Some(self.last_from_pma.clone()))
     }
 
-    /// A value below the PMA's last may be its narrower twin, and would look like a reset.
+    /// Standing in for the PMA must not look like a jump or a reset. A lower value may be a narrower
+    /// twin, and some drivers count traffic in sysfs apart from the PMA.
     fn sysfs_counters(&self) -> Counters {
         let mut counters = self.sysfs.counters(&self.id);
         for counter in Counter::ALL {
-            if counters.exported(*counter) < self.last_from_pma.exported(*counter) {
+            let Some(last) = self.last_from_pma.exported(*counter) else { continue };
+            if !counter.counts_errors() || counters.exported(*counter) < Some(last) {
                 counters.set(*counter, None);
             }
         }
@@ -269,4 +278,24 @@ pub fn no_ports(sysfs: &Sysfs) -> Trouble {
         format!("no InfiniBand port under {}", sysfs.devices_directory().display()),
         "If this host has one, check the driver (ibstat), --path.sysfs and the [ports] filters.",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_that_stops_answering_is_asked_ever_more_seldom() {
+        let mut patience = Patience::default();
+        assert_eq!(patience.ask(|| Ok(())), Ok(()));
+        let (start, mut tries) = (Instant::now(), 0);
+        while start.elapsed() < Duration::from_millis(200) {
+            let _ = patience.ask::<()>(|| {
+                tries += 1;
+                Err(umad::Error::Timeout)
+            });
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        assert!(tries < 12, "{tries} tries");
+    }
 }

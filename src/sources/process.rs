@@ -65,12 +65,12 @@ impl Processes {
             let absolute = |path: &str| process.cwd().unwrap_or_default().join(path);
             let file = match Settings::file(&arguments) {
                 Some(named) => self.read_as(&process, &absolute(named)),
-                None => Some(
-                    USUAL_CONFIGS
-                        .iter()
-                        .find_map(|it| self.read_as(&process, it.as_ref()))
-                        .unwrap_or_default(),
-                ),
+                None => {
+                    match USUAL_CONFIGS.iter().find_map(|it| self.read_as(&process, it.as_ref())) {
+                        None if USUAL_CONFIGS.iter().any(|it| Path::new(it).exists()) => None,
+                        file => Some(file.unwrap_or_default()),
+                    }
+                }
             };
             let settings = Settings::new(file.as_deref().unwrap_or_default(), &arguments);
             let (usage, log) = (self.usage(&process, &stat), absolute(&settings.log_file));

@@ -95,16 +95,21 @@ impl Sysfs {
     }
 
     pub fn ports(&self, filter: &Ports) -> Vec<PortId> {
+        let all = self.wanted_ports(filter);
+        // An XDR adapter's device for SMPs has a port per plane, and none is a port of its own.
+        let is_for_smps = |port: &PortId| {
+            let twins = self.twins(port, &all);
+            twins.iter().any(|twin| self.capabilities(twin).is_sm_disabled())
+                && !self.capabilities(port).is_sm_disabled()
+        };
+        all.iter().filter(|port| !is_for_smps(port)).cloned().collect()
+    }
+
+    fn wanted_ports(&self, filter: &Ports) -> Vec<PortId> {
         let devices = names(&self.devices_directory());
         let wanted = devices.iter().filter(|device| filter.wants_device(device));
         let mut ports: Vec<_> = wanted.flat_map(|device| self.ports_of(device)).collect();
-        // An XDR adapter's device for SMPs is not a port of its own.
-        let is_xdr_half = |port: &PortId, all: &[PortId]| {
-            let general = |other: &PortId| self.smp_twin(other, all).as_ref() == Some(port);
-            all.iter().any(general)
-        };
-        let all = ports.clone();
-        ports.retain(|port| filter.wants(port) && !is_xdr_half(port, &all));
+        ports.retain(|port| filter.wants(port));
         ports.sort();
         ports
     }
@@ -114,13 +119,20 @@ impl Sysfs {
         numbers.iter().filter_map(|it| Some(PortId::new(device, it.parse().ok()?))).collect()
     }
 
-    /// On XDR, the port with the same GUID that can send the SMPs that `port` cannot.
-    fn smp_twin(&self, port: &PortId, among: &[PortId]) -> Option<PortId> {
-        let guid = self.capabilities(port).is_sm_disabled().then(|| self.port_guid(port))??;
-        let is_twin = |other: &&PortId| {
-            self.port_guid(other) == Some(guid) && !self.capabilities(other).is_sm_disabled()
+    /// The ports of other devices on the same PCI function that have the same GUID. Links are
+    /// compared first, since following one asks nothing of the driver.
+    fn twins<'a>(&self, port: &PortId, among: &'a [PortId]) -> Vec<&'a PortId> {
+        let function = |port: &PortId| {
+            self.devices_directory().join(&*port.device).join("device").canonicalize().ok()
         };
-        among.iter().find(is_twin).cloned()
+        let Some(own) = function(port) else { return Vec::new() };
+        let others = among.iter().filter(|other| other.device != port.device);
+        let beside = others.filter(|other| function(other).as_ref() == Some(&own));
+        beside
+            .filter(|other| {
+                self.port_guid(other).is_some_and(|it| Some(it) == self.port_guid(port))
+            })
+            .collect()
     }
 
     /// The device files for SMPs and for the other classes.
@@ -134,10 +146,15 @@ impl Sysfs {
         let umads = names(&directory).into_iter().filter(|name| name.starts_with("umad"));
         let umads: Vec<_> = umads.filter_map(entry).collect();
         let file = |port: &PortId| umads.iter().find(|it| it.0 == *port).map(|it| it.1.clone());
-        let readable = |it: &PortId| !filter.exclude.iter().any(|pattern| pattern.matches(it));
-        let others: Vec<_> = umads.iter().map(|it| it.0.clone()).filter(readable).collect();
         let general = file(port)?;
-        let smp = self.smp_twin(port, &others).and_then(|twin| file(&twin));
+        // An include list names the ports to watch, which the device for SMPs is not one of.
+        let candidates = self.wanted_ports(&Ports { include: Vec::new(), ..filter.clone() });
+        let twins = if self.capabilities(port).is_sm_disabled() {
+            self.twins(port, &candidates)
+        } else {
+            Vec::new()
+        };
+        let smp = twins.into_iter().find_map(file);
         Some((smp.unwrap_or_else(|| general.clone()), general))
     }
 
@@ -256,4 +273,37 @@ fn read(path: &Path) -> io::Result<String> {
     let mut buffer = [0; 256];
     let length = unistd::read(&fd, &mut buffer)?;
     Ok(text::printable(&String::from_utf8_lossy(&buffer[..length])))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn an_xdr_adapter_is_one_port_that_sends_smps_through_its_first_plane() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |path: String, text: &str| {
+            let path = root.path().join("class").join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        };
+        for (umad, (device, port, mask)) in
+            [("smi0", 2, "0x0"), ("smi0", 1, "0x0"), ("mlx5_0", 1, "0x400")].into_iter().enumerate()
+        {
+            write(format!("infiniband/{device}/ports/{port}/cap_mask"), mask);
+            write(format!("infiniband/{device}/ports/{port}/gids/0"), "fe80::2:c903:0:41");
+            write(format!("infiniband_mad/umad{umad}/ibdev"), device);
+            write(format!("infiniband_mad/umad{umad}/port"), &port.to_string());
+            let _ = std::os::unix::fs::symlink(
+                root.path(),
+                root.path().join(format!("class/infiniband/{device}/device")),
+            );
+        }
+        let (sysfs, port) = (Sysfs::new(root.path()), PortId::new("mlx5_0", 1));
+        let expected = ("/dev/infiniband/umad1".into(), "/dev/infiniband/umad2".into());
+        assert_eq!(sysfs.umad_devices(&port, &Ports::default()), Some(expected));
+        assert_eq!(sysfs.ports(&Ports::default()), [port]);
+    }
 }

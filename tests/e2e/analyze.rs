@@ -148,7 +148,7 @@ fn what_cannot_be_read_is_reported_and_never_called_healthy() {
     }
     let (report, code) = analyze(&[&cut], &[]);
     assert!(code == 1 && report["files"][0]["error"].to_string().contains("cut off"));
-    assert_eq!(analyze(&[&healthy], &["--until", "00:00", "--since", "23:59:59"]).1, 3);
+    assert_eq!(analyze(&[&healthy], &["--until", "00:00:00", "--since", "23:59:59"]).1, 3);
 }
 
 #[test]

@@ -19,6 +19,13 @@ fn assert_explains(question: &[&str], exit: i32, words: &[&str]) {
 fn codes_lines_names_and_words_are_explained() {
     assert_explains(&["5430"], 0, &["ERR 5430 (serious)", "Inference", "Confirm", "Do"]);
     assert_explains(&["err", "4c04:"], 0, &["ERR 4C04"]);
+    assert_explains(&["what do 5411 and 3113 mean?"], 0, &["ERR 5411", "ERR 3113"]);
+    assert_explains(
+        &["ERR 3113: in error (IB_TIMEOUT): SubnGet(NodeInfo)"],
+        0,
+        &["Method Get Attribute NodeInfo"],
+    );
+    assert_explains(&["trap", "999"], 1, &["not known"]);
     assert_explains(&["nue01"], 0, &["ERR NUE01"]);
     assert_explains(&["5411"], 0, &["meanings", "log_send_error", "umad_receiver"]);
     assert_explains(

@@ -16,6 +16,9 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(5);
+/// An empty list goes out too, so that a wrong address shows before it matters. But seldom: every
+/// node of a cluster may be sending one.
+const IDLE_RESENDS: u32 = 20;
 
 /// A certificate or credential that cannot be read stops the start.
 pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
@@ -26,18 +29,12 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
             let (config, mut outbox) = (&shared.config, Outbox::default());
             task.mark_tried();
             loop {
-                outbox.update(
-                    shared.now(),
-                    jiff::Timestamp::now(),
-                    to_push(&shared),
-                    &config.thresholds,
-                );
-                // An empty list goes out too, so that a wrong address shows before it matters.
-                let (condition, wait) = match client.post(&outbox.alerts(
-                    jiff::Timestamp::now(),
-                    config,
-                    &shared.host,
-                )) {
+                let active = to_push(&shared);
+                let all_is_well = active.is_empty();
+                outbox.update(shared.now(), jiff::Timestamp::now(), active, &config.thresholds);
+                let alerts = outbox.alerts(jiff::Timestamp::now(), config, &shared.host);
+                let is_idle = all_is_well && alerts.as_array().is_some_and(Vec::is_empty);
+                let (condition, wait) = match client.post(&alerts) {
                     Ok(()) => {
                         outbox.delivered();
                         (Condition::Active, *config.alertmanager.resend)
@@ -50,6 +47,8 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
                         (Condition::Failed(trouble), RETRY.min(*config.alertmanager.resend))
                     }
                 };
+                let wait = if is_idle { config.alertmanager.resend.0 * IDLE_RESENDS } else { wait };
+                let wait = wait.mul_f64(0.8 + 0.2 * fastrand::f64());
                 task.report(condition, wait);
                 if !task.sleep_until_news(wait) {
                     return;

@@ -2,6 +2,7 @@ use super::{Context, Detector, Evidence};
 use crate::{
     config::Thresholds,
     findings::{Culprit, Finding, Name},
+    mad::sm::SmState,
     moment::Moment,
     opensm::{Entry, Event},
 };
@@ -14,6 +15,7 @@ const UNCONFIRMED: std::time::Duration = std::time::Duration::from_hours(1);
 pub struct RoutingFallback {
     /// The first engine that failed in the routing under way.
     failed: Option<String>,
+    missing: Option<String>,
     fallback: Option<Fallback>,
     evidence: Evidence,
 }
@@ -31,9 +33,14 @@ impl Detector for RoutingFallback {
                 self.failed.get_or_insert_with(|| engine.clone());
                 self.evidence.note(entry);
             }
+            Event::EngineMissing { engine } => {
+                self.missing = Some(engine.clone());
+                self.evidence.note(entry);
+            }
             Event::RoutedBy { engine } => {
                 let since = self.fallback.as_ref().map_or(entry.at, |fallback| fallback.span.0);
-                let wanted = self.failed.take().filter(|failed| failed != engine);
+                let missing = self.missing.clone().filter(|_| engine == "minhop");
+                let wanted = self.failed.take().filter(|failed| failed != engine).or(missing);
                 self.fallback = wanted.map(|wanted| Fallback {
                     wanted,
                     used: engine.clone(),
@@ -44,6 +51,7 @@ impl Detector for RoutingFallback {
                 }
             }
             Event::Sweep(_) => self.failed = None,
+            Event::State(SmState::Standby) => self.fallback = None,
             event if event.ends_mastery() => *self = Self::default(),
             _ => {}
         }

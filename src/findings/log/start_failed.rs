@@ -66,6 +66,7 @@ impl StartFailed {
 
 /// For an excerpt that lacks the start.
 fn is_about_binding(entry: Entry<'_>) -> bool {
-    let function = crate::text::truncated(entry.record.message, 24);
-    function.contains("_bind") || function.contains("open_port")
+    ["osm_vendor_bind", "osm_vendor_open_port"]
+        .iter()
+        .any(|name| entry.record.message.starts_with(name))
 }

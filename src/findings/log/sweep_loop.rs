@@ -31,6 +31,10 @@ impl Detector for SweepLoop {
     fn observe(&mut self, entry: Entry<'_>, _: &Thresholds) {
         match entry.event {
             Event::Sweep(sweep) if !sweep.ok => {
+                // A system log lacks the good sweeps between two failures.
+                if self.span.take_if(|(_, last)| entry.at - *last > 3 * LONGEST_GAP).is_some() {
+                    self.failures = 0;
+                }
                 let (first, last) = self.span.unwrap_or((entry.at, entry.at));
                 self.failures += 1;
                 self.last_gap = (entry.at - last).min(LONGEST_GAP);

@@ -1,8 +1,9 @@
 //! Everything that is known from one log.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{Context, Detector, complete, detectors};
@@ -22,6 +23,7 @@ use crate::{
     },
 };
 
+const MAY_END_A_STALL: Duration = Duration::from_secs(1);
 const RECENT_SWEEPS: usize = 200;
 /// OpenSMs in one system log.
 const MOST_PROCESSES: usize = 16;
@@ -34,6 +36,7 @@ pub struct LogStatus {
     pub version: Option<String>,
     pub routing_engine: Option<String>,
     pub failed_sweeps_in_a_row: u64,
+    pub own_port_down_since: Option<Moment>,
     pub recent_sweeps: VecDeque<(Moment, HeavySweep)>,
     /// The switches that have reported a link's change since this was last emptied.
     pub trapping: BTreeSet<Lid>,
@@ -48,6 +51,7 @@ pub struct Surroundings<'a> {
     pub known_to_run: bool,
 }
 
+#[derive(Default)]
 pub struct LogWatch {
     pub timeline: Timeline,
     pub counts: Counts,
@@ -56,27 +60,15 @@ pub struct LogWatch {
     /// The fabric view, which knows names and cables that the log does not.
     pub view: Option<Arc<View>>,
     directory: Directory,
-    interpreter: Interpreter,
-    by_process: HashMap<u64, Interpreter>,
-    detectors: Vec<Box<dyn Detector>>,
+    /// The one that wrote last is last. A log file has one; a system log, one per process.
+    instances: Vec<Instance>,
     events: Vec<Event>,
 }
 
-impl Default for LogWatch {
-    fn default() -> Self {
-        Self {
-            timeline: Timeline::default(),
-            counts: Counts::default(),
-            status: LogStatus::default(),
-            requests: LogMeter::default(),
-            view: None,
-            directory: Directory::default(),
-            interpreter: Interpreter::default(),
-            by_process: HashMap::new(),
-            detectors: detectors(),
-            events: Vec::new(),
-        }
-    }
+struct Instance {
+    process: Option<u64>,
+    interpreter: Interpreter,
+    detectors: Vec<Box<dyn Detector>>,
 }
 
 impl LogWatch {
@@ -89,12 +81,14 @@ impl LogWatch {
     /// The first half of [`Self::read`]. Returns whether the second will end findings at a stroke,
     /// which is the last chance to see them at their worst.
     pub fn interpret(&mut self, at: Moment, record: &Record<'_>) -> bool {
-        let mut events = std::mem::take(&mut self.events);
-        events.clear();
-        self.interpreter_for(record).read(at, record, &mut |event| events.push(event));
-        self.events = events;
+        self.events.clear();
+        let instance = instance_of(&mut self.instances, record);
+        instance.interpreter.read(at, record, &mut |event| self.events.push(event));
+        let may_end_a_loop = self.status.failed_sweeps_in_a_row > 0 || record.level.is_none();
         self.events.iter().any(|event| match event {
-            Event::Sweep(sweep) => sweep.ok && self.status.failed_sweeps_in_a_row > 0,
+            Event::Sweep(sweep) => {
+                sweep.ok && may_end_a_loop || sweep.duration > Some(MAY_END_A_STALL)
+            }
             _ => event.ends_mastery() || matches!(event, Event::State(_)),
         })
     }
@@ -102,12 +96,13 @@ impl LogWatch {
     pub fn apply(&mut self, at: Moment, record: &Record<'_>, thresholds: &Thresholds) -> &[Event] {
         self.counts.records += 1;
         self.status.running = Some(true);
+        let instance = instance_of(&mut self.instances, record);
         for event in &self.events {
             self.counts.add(event);
             self.status.observe(at, event);
             self.directory.observe(event);
             self.requests.observe(at, event, thresholds);
-            for detector in &mut self.detectors {
+            for detector in &mut instance.detectors {
                 detector.observe(Entry { at, event, record }, thresholds);
             }
         }
@@ -120,22 +115,25 @@ impl LogWatch {
         self.counts.oversized += oversized;
     }
 
-    /// Another OpenSM's log follows. The counts and the names go on.
+    /// Another OpenSM's log follows, maybe of another subnet. The counts and the names go on.
     pub fn start_over(&mut self) {
         let Self { counts, directory, .. } = std::mem::take(self);
-        (self.counts, self.directory) = (counts, directory);
+        (self.counts, self.directory.names) = (counts, directory.names);
     }
 
     /// The log has ended.
     pub fn finish(&mut self) {
-        self.interpreter.finish(&mut |event| self.counts.add(&event));
+        for instance in &mut self.instances {
+            instance.interpreter.finish(&mut |event| self.counts.add(&event));
+        }
     }
 
     pub fn findings(&mut self, now: Moment, around: &Surroundings<'_>) -> Vec<Finding> {
         let Surroundings { thresholds, names, busiest, known_to_run } = *around;
         let (directory, view) = (&self.directory, self.view.as_deref());
         let context = Context { now, thresholds, names, directory, busiest, view, known_to_run };
-        self.detectors.iter_mut().flat_map(|detector| detector.assess(&context)).collect()
+        let detectors = self.instances.iter_mut().flat_map(|instance| &mut instance.detectors);
+        detectors.flat_map(|detector| detector.assess(&context)).collect()
     }
 
     pub fn complete(&self, culprit: Culprit, names: &NameMap) -> Culprit {
@@ -152,17 +150,21 @@ impl LogWatch {
     pub fn identify(&self, requester: &Requester, names: &NameMap) -> Culprit {
         self.complete(requester.culprit(), names)
     }
+}
 
-    fn interpreter_for(&mut self, record: &Record<'_>) -> &mut Interpreter {
-        if record.level.is_some() {
-            return &mut self.interpreter;
+fn instance_of<'a>(instances: &'a mut Vec<Instance>, record: &Record<'_>) -> &'a mut Instance {
+    let process = record.level.is_none().then_some(record.writer);
+    if instances.last().is_none_or(|last| last.process != process) {
+        let known =
+            instances.iter().position(|it| it.process == process).map(|at| instances.remove(at));
+        if instances.len() == MOST_PROCESSES {
+            instances.remove(0);
         }
-        if self.by_process.len() >= MOST_PROCESSES && !self.by_process.contains_key(&record.writer)
-        {
-            self.by_process.clear();
-        }
-        self.by_process.entry(record.writer).or_default()
+        let fresh =
+            || Instance { process, interpreter: Interpreter::default(), detectors: detectors() };
+        instances.push(known.unwrap_or_else(fresh));
     }
+    instances.last_mut().expect("just made sure")
 }
 
 impl LogStatus {
@@ -172,7 +174,13 @@ impl LogStatus {
             self.failed_sweeps_in_a_row = 0;
             self.routing_engine = None;
         }
+        if matches!(event, Event::Sweep(_) | Event::State(SmState::Master | SmState::Standby)) {
+            self.own_port_down_since = None;
+        }
         match event {
+            Event::OwnPort { up } => {
+                self.own_port_down_since = (!up).then_some(self.own_port_down_since.unwrap_or(at))
+            }
             Event::Started { version } => {
                 self.version = Some(version.clone());
                 self.state = Some(SmState::Discovering);
