@@ -23,8 +23,7 @@ const FIRST_DISCOVERY: Duration = Duration::from_mins(1);
 pub fn judge(state: &mut State, shared: &Shared) -> bool {
     let (now, thresholds) = (shared.now(), &shared.config.thresholds);
     for health in state.health.values_mut().filter(|it| it.due.is_some_and(|due| due < now)) {
-        let remedy = "Look for a hung driver or file system in the kernel's log (dmesg).";
-        health.condition = Condition::Failed(Trouble::new("a read has not returned", remedy));
+        health.condition = Condition::Failed(Trouble::hung("a read"));
     }
     for log in state.logs.values_mut() {
         log.watch.requests.advance(log.log_time(now), thresholds);

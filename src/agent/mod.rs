@@ -1,6 +1,7 @@
 //! The running agent: a thread per source, each publishing into one shared state. A source that
 //! hangs or panics stalls only itself.
 
+mod errand;
 mod fabric;
 mod health;
 mod judge;

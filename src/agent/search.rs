@@ -1,51 +1,63 @@
-//! Looks for what there is to read, and starts a thread for each new thing.
+//! Looks for what there is to read, and starts a thread for each new thing. Each place is searched
+//! by an errand of its own, so that one which hangs hides nothing in the others.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-    sync::{Arc, Weak},
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use super::{Condition, Health, Shared, Source, fabric, logs, ports, requests, shared::Task, sm};
+use super::{
+    Condition, Health, Shared, Source,
+    errand::Errand,
+    fabric, logs, ports, requests,
+    shared::{HANG, Task},
+    sm,
+};
 use crate::{
     port_id::PortId,
     sources::{
-        Trouble, log_files, port::no_ports, process::Processes, sysfs::Sysfs, tail::file_id,
+        Trouble,
+        log_files::{self, FoundLog, MOST_LOGS},
+        port::no_ports,
+        process::{OpenSmProcess, Processes},
+        sysfs::Sysfs,
     },
 };
 
 const FIRST_READS: Duration = Duration::from_secs(2);
 
+/// Each with the path of its log, free of links.
+type OpenSms = Vec<(OpenSmProcess, Option<PathBuf>)>;
+
 #[derive(Default)]
 struct Search {
-    /// Dead once the port's thread has ended.
-    ports: BTreeMap<PortId, Weak<()>>,
-    logs: BTreeSet<PathBuf>,
-    fabrics: BTreeSet<String>,
-    has_run: bool,
+    /// Those that are followed, each with its path free of links.
+    logs: BTreeMap<PathBuf, Option<PathBuf>>,
     has_seen_opensm: bool,
-    counts_requests: bool,
+    globs: BTreeMap<String, Errand<Vec<FoundLog>>>,
+    sysfs: Errand<(Vec<PortId>, Option<Trouble>)>,
+    procfs: Errand<(OpenSms, Condition)>,
 }
 
 pub fn run(task: &mut Task) {
     let shared = task.shared.clone();
     let interval = shared.config.poll.every(shared.config.poll.search);
-    let (sysfs, processes) =
-        (Sysfs::new(&shared.config.path.sysfs), Processes::new(&shared.config.path.procfs));
+    let own = Processes::new(Path::new("/proc"));
     let mut search = Search::default();
     loop {
         search.find_logs(&shared);
-        search.find_ports(&shared, &sysfs);
+        search.find_ports(&shared);
         // Reading every process is too dear for a compute node to repeat.
-        if !search.has_run || search.opensm_lives_here(&shared) {
-            search.find_processes(&shared, &processes);
+        let owes_an_answer = !search.procfs.has_returned || search.procfs.out_for().is_some();
+        if owes_an_answer || search.opensm_lives_here(&shared) {
+            search.find_processes(&shared);
         }
         search.count_requests(&shared);
-        let usage = processes.own_usage();
+        let usage = own.own_usage();
         shared.state().own_usage = usage;
-        search.has_run = true;
-        task.report(Condition::Active, interval);
+        task.report(search.condition(), interval);
         if !task.sleep(interval) {
             return;
         }
@@ -62,20 +74,56 @@ fn note_absence(shared: &Shared, source: Source, absence: Option<Trouble>) {
     }
 }
 
+fn list_opensms(procfs: &Path) -> (OpenSms, Condition) {
+    let processes = Processes::new(procfs);
+    let found = processes.opensms();
+    let condition = match &found {
+        Ok(found) if !found.is_empty() => Condition::Active,
+        Ok(_) if processes.sees_the_host() => Condition::Absent(Trouble::new(
+            "no opensm process runs",
+            "That is normal where no OpenSM should.",
+        )),
+        Ok(_) => Condition::Absent(Trouble::new(
+            "no opensm process is visible",
+            "If one runs here, let the agent see the host's processes (--path.procfs).",
+        )),
+        Err(error) => Condition::Failed(Trouble::new(error.to_string(), "Check --path.procfs.")),
+    };
+    let with_real_log = |process: OpenSmProcess| {
+        let real = process.log.canonicalize().ok();
+        (process, real)
+    };
+    (found.into_iter().flatten().map(with_real_log).collect(), condition)
+}
+
 impl Search {
-    fn find_ports(&mut self, shared: &Arc<Shared>, sysfs: &Sysfs) {
-        self.ports.retain(|_, thread| thread.strong_count() > 0);
-        let found = sysfs.ports(&shared.config.ports);
-        note_absence(shared, Source::Port, found.is_empty().then(|| no_ports(sysfs)));
-        let new: Vec<_> = found.into_iter().filter(|id| !self.ports.contains_key(id)).collect();
-        for id in &new {
-            let (alive, port) = (Arc::new(()), id.clone());
-            self.ports.insert(id.clone(), Arc::downgrade(&alive));
-            shared.spawn(Source::Port, &id.to_string(), move |task| {
-                let _alive = &alive;
-                ports::run(task, &port);
-            });
+    fn condition(&self) -> Condition {
+        let globs = self.globs.iter().map(|(glob, errand)| (glob.as_str(), errand.out_for()));
+        let all = globs.chain([("ports", self.sysfs.out_for()), ("OpenSM", self.procfs.out_for())]);
+        let (late, times): (Vec<_>, Vec<_>) = all.filter_map(|it| Some((it.0, it.1?))).unzip();
+        let trouble = Trouble::hung(format!("the search for {}", late.join(" and ")));
+        match times.into_iter().max() {
+            None => Condition::Active,
+            Some(longest) if longest < HANG => Condition::Limited(trouble),
+            Some(_) => Condition::Failed(trouble),
         }
+    }
+
+    fn find_ports(&mut self, shared: &Arc<Shared>) {
+        let config = shared.config.clone();
+        let job = move || {
+            let sysfs = Sysfs::new(&config.path.sysfs);
+            let found = sysfs.ports(&config.ports);
+            let absence = found.is_empty().then(|| no_ports(&sysfs));
+            (found, absence)
+        };
+        let Some((found, absence)) = self.sysfs.run(job) else { return };
+        note_absence(shared, Source::Port, absence);
+        let start = |id: &&PortId| {
+            let port = (*id).clone();
+            shared.spawn_once(Source::Port, &id.to_string(), move |task| ports::run(task, &port))
+        };
+        let new: Vec<_> = found.iter().filter(start).collect();
         // So that the port by which the SM is asked does not depend on which read came first.
         let deadline = Instant::now() + FIRST_READS;
         while Instant::now() < deadline
@@ -83,49 +131,55 @@ impl Search {
         {
             std::thread::sleep(Duration::from_millis(5));
         }
-        for fabric in new.iter().map(|id| shared.config.fabric_of_port(id).to_owned()) {
-            if self.fabrics.insert(fabric.clone()) {
-                if shared.config.fabric.enabled {
-                    let name = fabric.clone();
-                    shared.spawn(Source::Discovery, &fabric, move |task| fabric::run(task, &name));
-                }
-                shared.spawn(Source::Sm, &fabric.clone(), move |task| sm::run(task, &fabric));
+        for fabric in found.iter().map(|id| shared.config.fabric_of_port(id)) {
+            if shared.config.fabric.enabled {
+                let name = fabric.to_owned();
+                shared.spawn_once(Source::Discovery, fabric, move |task| fabric::run(task, &name));
             }
+            let name = fabric.to_owned();
+            shared.spawn_once(Source::Sm, fabric, move |task| sm::run(task, &name));
         }
     }
 
     fn find_logs(&mut self, shared: &Arc<Shared>) {
+        let globs: Vec<_> = shared.config.log_globs().map(|glob| glob.0.to_string()).collect();
+        let mut found = Vec::new();
+        for glob in globs.iter().cloned() {
+            let errand = self.globs.entry(glob.clone()).or_default();
+            let is_first = !errand.has_returned;
+            let logs = errand.run(move || log_files::find(&glob)).into_iter().flatten();
+            found.extend(logs.map(|log| (log, is_first)));
+        }
         let mut followed: Vec<_> =
             shared.state().logs.values().flat_map(|log| log.files.clone()).collect();
-        for path in log_files::find(&shared.config) {
-            let id = path.metadata().ok().map(|metadata| file_id(&metadata));
-            // A link or a new name for a file that is being read already.
-            if self.logs.contains(&path) || id.is_some_and(|id| followed.contains(&id)) {
-                continue;
-            }
-            if self.logs.len() == log_files::MOST_LOGS {
-                let what = format!(
-                    "more than {} files match; the rest are not read",
-                    log_files::MOST_LOGS
-                );
-                return note_absence(
-                    shared,
-                    Source::Log,
-                    Some(Trouble::new(what, "Narrow --opensm.log.")),
-                );
+        let mut has_too_many = false;
+        for (FoundLog { path, real, id }, was_there_at_start) in found {
+            let name = logs::name(&path);
+            if !shared.is_running(Source::Log, &name) {
+                // A link or a new name for a file that is being read already.
+                if id.is_some_and(|id| followed.contains(&id)) {
+                    continue;
+                }
+                if self.logs.len() >= MOST_LOGS {
+                    has_too_many = true;
+                    continue;
+                }
+                let path = path.clone();
+                shared.spawn(Source::Log, &name, move |task| {
+                    logs::run(task, &path, was_there_at_start)
+                });
             }
             followed.extend(id);
-            self.logs.insert(path.clone());
-            let was_there_at_start = !self.has_run;
-            shared.spawn(Source::Log, &logs::name(&path), move |task| {
-                logs::run(task, &path, was_there_at_start)
-            });
+            self.logs.insert(path, real);
         }
-        let absence = self.logs.is_empty().then(|| {
-            let globs: Vec<_> = shared.config.log_globs().map(ToString::to_string).collect();
+        let absence = if has_too_many {
+            let what = format!("more than {MOST_LOGS} files match; the rest are not read");
+            Some(Trouble::new(what, "Narrow --opensm.log."))
+        } else {
             let remedy = "That is normal where no OpenSM runs. Otherwise set --opensm.log.";
-            Trouble::new(format!("no file matches {}", globs.join(", ")), remedy)
-        });
+            let what = format!("no file matches {}", globs.join(", "));
+            self.logs.is_empty().then(|| Trouble::new(what, remedy))
+        };
         note_absence(shared, Source::Log, absence);
     }
 
@@ -135,31 +189,22 @@ impl Search {
         config.opensm.sm_host.unwrap_or(signs || shared.state().is_sm_host())
     }
 
-    fn find_processes(&mut self, shared: &Shared, processes: &Processes) {
-        let started = Instant::now();
-        let found = processes.opensms();
-        let condition = match &found {
-            Ok(found) if !found.is_empty() => Condition::Active,
-            Ok(_) if processes.sees_the_host() => Condition::Absent(Trouble::new(
-                "no opensm process runs",
-                "That is normal where no OpenSM should.",
-            )),
-            Ok(_) => Condition::Absent(Trouble::new(
-                "no opensm process is visible",
-                "If one runs here, let the agent see the host's processes (--path.procfs).",
-            )),
-            Err(error) => {
-                Condition::Failed(Trouble::new(error.to_string(), "Check --path.procfs."))
+    fn find_processes(&mut self, shared: &Shared) {
+        let (started, procfs) = (Instant::now(), shared.config.path.procfs.clone());
+        let Some((found, condition)) = self.procfs.run(move || list_opensms(&procfs)) else {
+            if self.procfs.out_for() >= Some(HANG) {
+                shared.state().processes.clear();
+                let hung = Condition::Failed(Trouble::hung("a read"));
+                shared.report(Source::Process, "", Health::after(started, hung));
             }
+            return;
         };
         let mut by_log = BTreeMap::new();
-        for process in found.unwrap_or_default() {
-            let real = process.log.canonicalize().ok();
-            let followed =
-                self.logs.iter().find(|log| real.is_some() && log.canonicalize().ok() == real);
-            let log = followed.unwrap_or(&process.log).clone();
+        for (process, real) in found {
+            let followed = self.logs.iter().find(|(_, its)| real.is_some() && **its == real);
+            let log = followed.map_or(&process.log, |(path, _)| path).clone();
             let fabric = shared.config.fabric_of_log(&log).to_owned();
-            if by_log.len() < log_files::MOST_LOGS {
+            if by_log.len() < MOST_LOGS {
                 by_log.entry(logs::name(&log)).or_insert((fabric, process));
             }
         }
@@ -175,15 +220,45 @@ impl Search {
         shared.report(Source::Process, "", Health::after(started, condition));
     }
 
-    fn count_requests(&mut self, shared: &Arc<Shared>) {
+    fn count_requests(&self, shared: &Arc<Shared>) {
         let wanted = shared.config.opensm.kernel_counting;
-        if self.counts_requests || !(wanted == Some(true) || self.opensm_lives_here(shared)) {
-            return;
+        if wanted == Some(true) || self.opensm_lives_here(shared) {
+            shared.spawn_once(Source::Requesters, "", requests::name_requesters);
+            if wanted != Some(false) {
+                shared.spawn_once(Source::Kernel, "", requests::count_in_kernel);
+            }
         }
-        self.counts_requests = true;
-        shared.spawn(Source::Requesters, "", requests::name_requesters);
-        if wanted != Some(false) {
-            shared.spawn(Source::Kernel, "", requests::count_in_kernel);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::{config::Config, name_map::NameMap};
+
+    /// After a panic the search starts again with nothing remembered.
+    #[test]
+    fn a_second_search_starts_no_second_reader() {
+        let dir = tempfile::tempdir().unwrap();
+        let (root, log) = (dir.path(), dir.path().join("opensm.log"));
+        fs::create_dir_all(root.join("class/infiniband/mlx5_0/ports/1")).unwrap();
+        fs::write(&log, "").unwrap();
+        let config =
+            format!("opensm.log = [{log:?}]\npath.sysfs = {root:?}\npath.tracefs = {root:?}");
+        let shared = Shared::new(Config::parse(&config).unwrap(), NameMap::default());
+        for _ in 0..2 {
+            let mut search = Search::default();
+            while !search.sysfs.has_returned || search.logs.is_empty() {
+                search.find_logs(&shared);
+                search.find_ports(&shared);
+            }
+            search.count_requests(&shared);
         }
+        let mut running: Vec<_> = shared.running().iter().map(|it| it.0.as_str()).collect();
+        running.sort();
+        assert_eq!(running, ["kernel", "log", "port", "requesters", "sm"]);
+        shared.stop(Duration::from_mins(1));
     }
 }

@@ -13,7 +13,7 @@ use super::{Condition, Health, Source, State, judge};
 use crate::{config::Config, moment::Moment, name_map::NameMap, sources::Trouble};
 
 /// How long past its next turn a source may stay silent. The slowest round of MADs takes less.
-const HANG: Duration = Duration::from_secs(30);
+pub const HANG: Duration = Duration::from_secs(30);
 const AFTER_PANIC: Duration = Duration::from_secs(5);
 
 pub struct Shared {
@@ -30,7 +30,7 @@ pub struct Shared {
 #[derive(Default)]
 struct Control {
     stopping: bool,
-    threads: usize,
+    running: Vec<(Source, String)>,
     untried: usize,
     ready: bool,
     /// Counts the findings that have begun or ended.
@@ -73,7 +73,7 @@ impl Shared {
     /// Whether every source has been tried.
     pub fn is_ready(&self) -> bool {
         let mut control = lock(&self.control);
-        control.ready |= control.untried == 0 && control.threads > 0;
+        control.ready |= control.untried == 0 && !control.running.is_empty();
         control.ready
     }
 
@@ -85,7 +85,7 @@ impl Shared {
         work: impl Fn(&mut Task) + Send + 'static,
     ) {
         let mut control = lock(&self.control);
-        control.threads += 1;
+        control.running.push((source, target.into()));
         control.untried += 1;
         drop(control);
         let (shared, target) = (self.clone(), target.to_owned());
@@ -106,12 +106,37 @@ impl Shared {
         }
     }
 
+    /// Does nothing, and says so, if such a thread runs already: two would count everything twice.
+    pub fn spawn_once(
+        self: &Arc<Self>,
+        source: Source,
+        target: &str,
+        work: impl Fn(&mut Task) + Send + 'static,
+    ) -> bool {
+        let is_new = !self.is_running(source, target);
+        if is_new {
+            self.spawn(source, target, work);
+        }
+        is_new
+    }
+
+    pub fn is_running(&self, source: Source, target: &str) -> bool {
+        lock(&self.control).running.iter().any(|it| it.0 == source && it.1 == target)
+    }
+
+    #[cfg(test)]
+    pub fn running(&self) -> Vec<(Source, String)> {
+        lock(&self.control).running.clone()
+    }
+
     /// Asks every thread to end, and waits for those that are not stuck.
     pub fn stop(&self, patience: Duration) {
         let mut control = lock(&self.control);
         control.stopping = true;
         self.control_changed.notify_all();
-        drop(self.control_changed.wait_timeout_while(control, patience, |it| it.threads > 0));
+        drop(
+            self.control_changed.wait_timeout_while(control, patience, |it| !it.running.is_empty()),
+        );
     }
 
     /// For a source without a thread of its own, or without a target.
@@ -207,7 +232,11 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         self.mark_tried();
-        lock(&self.shared.control).threads -= 1;
+        let mut control = lock(&self.shared.control);
+        let is_this = |it: &(Source, String)| it.0 == self.source && it.1 == self.target;
+        if let Some(index) = control.running.iter().position(is_this) {
+            control.running.swap_remove(index);
+        }
         self.shared.control_changed.notify_all();
     }
 }

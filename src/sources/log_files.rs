@@ -9,7 +9,7 @@ use std::{
 use notify::Watcher;
 use regex::Regex;
 
-use crate::config::Config;
+use super::tail::{FileId, file_id};
 
 /// One per port, and no host has this many.
 pub const MOST_LOGS: usize = 32;
@@ -19,17 +19,24 @@ static ROTATED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\.log[.-][0-9_-]+$|\.(gz|xz|bz2|zst|old)$").expect("a valid pattern")
 });
 
+pub struct FoundLog {
+    pub path: PathBuf,
+    /// The path with its links resolved.
+    pub real: Option<PathBuf>,
+    pub id: Option<FileId>,
+}
+
 /// A wildcard leaves out rotated files, whose records have been counted under their first name.
-pub fn find(config: &Config) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for pattern in config.log_globs().map(|glob| glob.0.as_str()) {
-        let paths = glob::glob(pattern).into_iter().flatten().flatten();
-        let is_rotated = |path: &PathBuf| {
-            path != Path::new(pattern) && ROTATED.is_match(&path.to_string_lossy())
-        };
-        found.extend(paths.filter(|path| !path.is_dir() && !is_rotated(path)));
-    }
-    found
+pub fn find(pattern: &str) -> Vec<FoundLog> {
+    let is_rotated =
+        |path: &PathBuf| path != Path::new(pattern) && ROTATED.is_match(&path.to_string_lossy());
+    let describe = |path: PathBuf| FoundLog {
+        real: path.canonicalize().ok(),
+        id: path.metadata().ok().map(|metadata| file_id(&metadata)),
+        path,
+    };
+    let paths = glob::glob(pattern).into_iter().flatten().flatten();
+    paths.filter(|path| !path.is_dir() && !is_rotated(path)).map(describe).collect()
 }
 
 /// Cuts a wait short when the file changes. Without inotify the wait merely runs its length.

@@ -36,4 +36,9 @@ impl Trouble {
     pub fn new(what: impl Into<String>, remedy: impl Into<Cow<'static, str>>) -> Self {
         Self { what: what.into(), remedy: remedy.into() }
     }
+
+    pub fn hung(what: impl std::fmt::Display) -> Self {
+        let remedy = "Look for a hung driver or file system in the kernel's log (dmesg).";
+        Self::new(format!("{what} has not returned"), remedy)
+    }
 }
