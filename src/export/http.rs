@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     convert::Infallible,
+    error::Error,
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     sync::{
@@ -14,6 +15,7 @@ use std::{
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use nix::sys::socket::{setsockopt, sockopt::TcpUserTimeout};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -24,13 +26,15 @@ use super::{
     access::{Access, Peer},
     routes::{self, Routes},
 };
-use crate::{agent::Shared, config::ListenAddress};
+use crate::{agent::Shared, config::ListenAddress, sources::process};
 
 /// Past this the oldest is dropped, so that idle clients cannot lock a scraper out.
 const MOST_CONNECTIONS: usize = 512;
 const LONGEST_REQUEST_HEAD: usize = 16 << 10;
 /// Also how long an idle connection is kept: longer than the usual scrape intervals.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(75);
+/// A client that stops reading would otherwise keep its answer in memory for ever.
+const STALLED_ANSWER: Duration = Duration::from_secs(30);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 static REFUSED: AtomicU64 = AtomicU64::new(0);
@@ -53,6 +57,9 @@ pub async fn bind(address: &ListenAddress) -> io::Result<TcpListener> {
 
 pub async fn serve(listener: TcpListener, access: Access, shared: Arc<Shared>) -> Infallible {
     let server = Arc::new(Server { access, routes: Routes::new(shared) });
+    // The sources need descriptors too.
+    let most =
+        process::most_descriptors().map_or(MOST_CONNECTIONS, |it| MOST_CONNECTIONS.min(it / 2));
     let mut connections: VecDeque<AbortHandle> = VecDeque::new();
     loop {
         let (stream, from) = match listener.accept().await {
@@ -65,9 +72,11 @@ pub async fn serve(listener: TcpListener, access: Access, shared: Arc<Shared>) -
             }
         };
         connections.retain(|connection| !connection.is_finished());
-        if connections.len() == MOST_CONNECTIONS {
+        if connections.len() >= most {
             connections.pop_front().inspect(AbortHandle::abort);
             REFUSED.fetch_add(1, Relaxed);
+            // It is closed only when its task next runs.
+            tokio::task::yield_now().await;
         }
         connections.push_back(tokio::spawn(server.clone().greet(stream, from.ip())).abort_handle());
     }
@@ -81,6 +90,7 @@ struct Server {
 impl Server {
     async fn greet(self: Arc<Self>, stream: TcpStream, address: IpAddr) {
         let _ = stream.set_nodelay(true);
+        let _ = setsockopt(&stream, TcpUserTimeout, &(STALLED_ANSWER.as_millis() as u32));
         let Some(tls) = &self.access.tls else {
             return self.converse(stream, Peer { address, has_certificate: false }).await;
         };
@@ -114,7 +124,9 @@ impl Server {
             .header_read_timeout(REQUEST_TIMEOUT)
             .max_buf_size(LONGEST_REQUEST_HEAD);
         if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await {
-            REFUSED.fetch_add((error.is_parse() || error.is_timeout()).into(), Relaxed);
+            let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+            let stalled = cause.is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut);
+            REFUSED.fetch_add((error.is_parse() || error.is_timeout() || stalled).into(), Relaxed);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use procfs::{
     WithCurrentSystemInfo,
-    process::{Process, Stat, all_processes_with_root},
+    process::{LimitValue, Process, Stat, all_processes_with_root},
 };
 
 use super::files;
@@ -33,6 +33,13 @@ pub struct OpenSmProcess {
 
 pub fn host_name() -> String {
     crate::text::printable(&nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
+}
+
+pub fn most_descriptors() -> Option<usize> {
+    match Process::myself().ok()?.limits().ok()?.max_open_files.soft_limit {
+        LimitValue::Value(most) => most.try_into().ok(),
+        LimitValue::Unlimited => None,
+    }
 }
 
 pub struct Processes {
