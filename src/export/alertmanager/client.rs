@@ -2,6 +2,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 
 use crate::{
@@ -35,14 +36,16 @@ impl Client {
         Ok(client)
     }
 
-    pub fn post(&self, alerts: &serde_json::Value) -> anyhow::Result<()> {
+    /// Returns the time by the server's clock, if it tells.
+    pub fn post(&self, alerts: &serde_json::Value) -> anyhow::Result<Option<Timestamp>> {
         let mut request = self.agent.post(&self.endpoint).content_type("application/json");
         if let Some(authorization) = self.authorization()? {
             request = request.header("Authorization", authorization);
         }
-        let status = request.send(alerts.to_string())?.status();
-        ensure!(status.is_success(), "the answer is {status}");
-        Ok(())
+        let answer = request.send(alerts.to_string())?;
+        ensure!(answer.status().is_success(), "the answer is {}", answer.status());
+        let date = answer.headers().get("date");
+        Ok(date.and_then(|date| DateTimeParser::new().parse_timestamp(date.as_bytes()).ok()))
     }
 
     /// Read for each request, since tokens are rotated.

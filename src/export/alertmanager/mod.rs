@@ -2,11 +2,13 @@
 //! own, so one that is slow holds up nothing else.
 
 mod client;
+mod clock;
 mod outbox;
 
 use std::{sync::Arc, time::Duration};
 
 use client::Client;
+use clock::Clock;
 use outbox::Outbox;
 
 use crate::{
@@ -27,16 +29,21 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
         shared.spawn(Source::Alertmanager, &url.to_string(), move |task| {
             let shared = task.shared.clone();
             let (config, mut outbox) = (&shared.config, Outbox::default());
+            let mut clock = Clock::new(shared.now(), jiff::Timestamp::now());
             task.mark_tried();
             loop {
                 let active = to_push(&shared);
                 let all_is_well = active.is_empty();
-                outbox.update(shared.now(), jiff::Timestamp::now(), active, &config.thresholds);
-                let alerts = outbox.alerts(jiff::Timestamp::now(), config, &shared.host);
+                let time = clock.at(shared.now());
+                outbox.update(shared.now(), time, active, &config.thresholds);
+                let alerts = outbox.alerts(time, config, &shared.host);
                 let is_idle = all_is_well && alerts.as_array().is_some_and(Vec::is_empty);
                 let (condition, wait) = match client.post(&alerts) {
-                    Ok(()) => {
+                    Ok(date) => {
                         outbox.delivered();
+                        if let Some(date) = date {
+                            clock.correct(shared.now(), date);
+                        }
                         (Condition::Active, *config.alertmanager.resend)
                     }
                     Err(error) => {

@@ -79,14 +79,24 @@ impl Outbox {
 
     /// The body for `/api/v2/alerts`.
     pub fn alerts(&self, now: Timestamp, config: &Config, host: &str) -> Value {
-        let expiry = now + *config.alertmanager.resend * RESENDS_TO_EXPIRY;
+        let lifetime = *config.alertmanager.resend * RESENDS_TO_EXPIRY;
+        let expiry = now.checked_add(lifetime).unwrap_or(Timestamp::MAX);
         let firing = self.firing.values().map(|incident| (incident, expiry));
         let resolved = self.resolved.values().map(|it| (&it.incident, it.at.1));
-        firing.chain(resolved).map(|(incident, ends)| alert(incident, ends, config, host)).collect()
+        firing
+            .chain(resolved)
+            .map(|(incident, ends)| alert(incident, now, ends, config, host))
+            .collect()
     }
 }
 
-fn alert(incident: &Incident, ends: Timestamp, config: &Config, host: &str) -> Value {
+fn alert(
+    incident: &Incident,
+    now: Timestamp,
+    ends: Timestamp,
+    config: &Config,
+    host: &str,
+) -> Value {
     let finding = &incident.finding;
     let mut labels = config.alertmanager.labels.clone();
     if finding.is_about_this_host() {
@@ -100,7 +110,7 @@ fn alert(incident: &Incident, ends: Timestamp, config: &Config, host: &str) -> V
     let subject = finding.labels.iter().map(|(name, value)| (*name, value.as_str()));
     labels.extend(own.into_iter().chain(subject).map(|(name, value)| (name.into(), value.into())));
     // Alertmanager refuses an alert that ends before it starts, as after a step of the clock.
-    let starts = incident.start.parse().unwrap_or(ends).min(ends);
+    let starts = incident.start.parse().unwrap_or(now).min(now).min(ends);
     json!({
         "labels": labels,
         "annotations": {
