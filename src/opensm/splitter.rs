@@ -29,6 +29,8 @@ pub struct Splitter {
     scanned: usize,
     open: Option<Header>,
     in_quote_marks: bool,
+    /// What is pending starts within a line that has been counted as too long.
+    in_long_line: bool,
     assembler: Assembler,
 }
 
@@ -41,6 +43,7 @@ impl Splitter {
             scanned: 0,
             open: None,
             in_quote_marks: false,
+            in_long_line: false,
             assembler: Assembler { wraps: wrapping == Wrapping::Possible, ..Assembler::default() },
         }
     }
@@ -75,7 +78,7 @@ impl Splitter {
         self.discard(self.pending.len());
     }
 
-    /// Lines that belong to no record, and stretches past the longest record, since the last call.
+    /// Lines that belong to no record, and lines past the longest record, since the last call.
     pub fn take_skipped(&mut self) -> (u64, u64) {
         let assembler = &mut self.assembler;
         (std::mem::take(&mut assembler.unparsed), std::mem::take(&mut assembler.oversized))
@@ -123,8 +126,10 @@ impl Splitter {
             let keep = self.pending.floor_char_boundary(self.pending.len() - 2 * header::REACH);
             let line = self.pending[done..keep].rfind('\n').map(|at| done + at + 1);
             let end = line.filter(|end| keep - end < LONGEST_RECORD / 2).unwrap_or(keep);
-            self.assembler.oversized += u64::from(end == keep);
+            let is_counted = self.in_long_line && line.is_none();
+            self.assembler.oversized += u64::from(end == keep && !is_counted);
             self.close(done, end, sink);
+            self.in_long_line = end == keep;
             done = end;
         }
         self.discard(done);
@@ -132,6 +137,7 @@ impl Splitter {
 
     /// Passes on the open record, which ends at `end`, or counts the lines if none is open.
     fn close(&mut self, start: usize, end: usize, sink: &mut impl FnMut(&Record<'_>)) {
+        self.in_long_line &= start == end;
         let Some(header) = self.open.take() else {
             let lines = self.pending[start..end].split_inclusive('\n');
             self.assembler.unparsed += lines.filter(|line| is_stray(line)).count() as u64;
@@ -318,12 +324,13 @@ mod tests {
     fn an_endless_line_is_cut_and_counted_and_costs_no_record() {
         let mut splitter = Splitter::new(Wrapping::Never);
         let mut records = 0;
-        for text in ["x[".repeat(1 << 19), "Apr 02 08:00:01 000100 [1] 0x02 -> one\n".into()] {
+        let endless = "x[".repeat(1 << 19);
+        for text in [&endless, "\n", &endless, "Apr 02 08:00:01 000100 [1] 0x02 -> one\n"] {
             splitter.push(text.as_bytes(), &mut |_| records += 1);
             assert!(splitter.pending.len() <= LONGEST_RECORD);
         }
         splitter.finish(&mut |_| records += 1);
         assert_eq!(records, 1);
-        assert!(splitter.take_skipped().1 > 0);
+        assert_eq!(splitter.take_skipped().1, 2);
     }
 }
