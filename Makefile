@@ -9,7 +9,7 @@ SCRIPTS = .ci/run $(shell find . -name target -prune -o -name .git -prune -o -na
 .PHONY: test lint bench fuzz soak package image manifests test-package demo
 
 test:
-	tests/lab/unpack.sh fabric monitoring vm browser curl
+	tests/lab/unpack.sh fabric monitoring vm browser clock curl
 	cargo test --locked
 
 # ONLY picks some of: log node idle fabric large-log large-fabric

@@ -149,7 +149,7 @@ fn histogram(text: &str) {
 
 fn name_map(text: &str) {
     let map = NameMap::parse(text);
-    let lines = text.lines().count();
+    let lines = text.split(['\n', '\r']).count();
     assert!(map.bad_lines.iter().all(|line| (1..=lines).contains(line)));
     for guid in text.split_whitespace().filter_map(|word| word.parse().ok()) {
         let name = map.get(guid).unwrap_or("unnamed");

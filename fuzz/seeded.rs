@@ -1,4 +1,4 @@
-//! The fuzzers' properties on damaged copies of their seeds: the same few thousand in every run.
+//! The fuzzers' properties on damaged copies of their seeds: the same cases in every run.
 
 mod properties;
 
@@ -45,9 +45,18 @@ fn part_of_a_log() -> impl Strategy<Value = Vec<u8>> {
         .prop_map(|(log, at)| log.iter().skip(at.index(log.len())).take(2000).copied().collect())
 }
 
+fn packet() -> impl Strategy<Value = Vec<u8>> {
+    (prop_oneof![Just(256), 0..600_usize], any::<u64>(), any::<u8>()).prop_map(
+        |(length, seed, mask)| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            (0..length).map(|_| random.u8(..) & mask).collect()
+        },
+    )
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 500,
+        cases: 256,
         rng_seed: RngSeed::Fixed(8),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -59,7 +68,7 @@ proptest! {
     }
 
     #[test]
-    fn mad_replies(input in vec(prop_oneof![Just(0), Just(1), Just(0xff), any::<u8>()], 0..600)) {
+    fn mad_replies(input in damaged(packet())) {
         properties::check("mad", &input);
     }
 

@@ -110,3 +110,30 @@ pub fn fake_port(root: &Path, device: &str, files: &[(&str, &str)]) {
     fs::create_dir_all(root.join("class/infiniband")).unwrap();
     fs::rename(staged.path().join("device"), root.join("class/infiniband").join(device)).unwrap();
 }
+
+/// An empty log in a directory of its own.
+pub struct Log {
+    pub path: std::path::PathBuf,
+    pub dir: tempfile::TempDir,
+}
+
+impl Log {
+    pub fn empty() -> Self {
+        let dir = temp_dir("logs");
+        Self { path: write_file(dir.path(), "opensm.log", ""), dir }
+    }
+
+    pub fn fail_to_send(&self, times: usize) {
+        append(&self.path, &record(0x01, SEND_FAILURE).repeat(times));
+    }
+}
+
+#[track_caller]
+pub fn wait_for_send_failures(agent: &Agent, expected: u32) {
+    wait_for_sum(agent, "opensm_send_failures_total", &[], expected.into());
+}
+
+#[track_caller]
+pub fn wait_for_source(agent: &Agent, source: &str, works: bool) {
+    wait_for_sum(agent, "ibvigil_source_up", &[("source", source)], u8::from(works).into());
+}

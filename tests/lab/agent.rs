@@ -16,7 +16,7 @@ use super::{
     metrics::Metrics,
     opensm::OpenSm,
     process::{Process, temp_dir, write_file},
-    programs::{built, command},
+    programs::{built, command, wrapped},
     wait::{PATIENCE, wait_for},
 };
 
@@ -37,6 +37,7 @@ pub struct AgentBuilder {
     binary: Option<PathBuf>,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    wrapper: Vec<OsString>,
     config: String,
     port: u16,
     left_to_config: Vec<String>,
@@ -50,6 +51,7 @@ impl AgentBuilder {
             binary: None,
             args: Vec::new(),
             env: Vec::new(),
+            wrapper: Vec::new(),
             config: String::new(),
             port: 0,
             left_to_config: Vec::new(),
@@ -78,6 +80,12 @@ impl AgentBuilder {
 
     pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Starts it through a command that ends by executing its arguments, such as `prlimit`.
+    pub fn under(mut self, wrapper: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.wrapper.extend(wrapper.into_iter().map(Into::into));
         self
     }
 
@@ -127,6 +135,9 @@ impl AgentBuilder {
                 command(binary)
             }
         };
+        if !self.wrapper.is_empty() {
+            agent = wrapped(&self.wrapper, &agent);
+        }
         for (flag, value) in defaults.iter().filter(|(flag, _)| !self.is_given(flag)) {
             agent.arg(flag).arg(value);
         }

@@ -33,7 +33,7 @@ pub use metrics::{Metrics, Series};
 pub use nix::sys::signal::Signal;
 pub use opensm::{OpenSm, OpenSmBuilder};
 pub use process::{Process, read_text, stdout_of, temp_dir, write_file};
-pub use programs::{built, command, program};
+pub use programs::{built, command, faketime, program, wrapped};
 pub use prometheus::{Prometheus, PrometheusBuilder, promtool, rules_for};
 pub use strangers::stranger_records;
 pub use topology::{Node, Topology, back_to_back, fat_tree, torus};

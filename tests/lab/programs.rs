@@ -52,6 +52,29 @@ pub fn preload() -> PathBuf {
         .unwrap_or_else(|| missing("libumad2sim.so", "fabric"))
 }
 
+/// The preload that moves a program's clock.
+pub fn faketime() -> PathBuf {
+    let (debian, usr) = (library_dir(&root().join("usr")), library_dir(Path::new("/usr")));
+    [debian, usr, "/usr/lib64".into(), "/usr/lib".into()]
+        .map(|dir| dir.join("faketime/libfaketimeMT.so.1"))
+        .into_iter()
+        .find(|file| file.is_file())
+        .unwrap_or_else(|| missing("libfaketime", "clock"))
+}
+
+/// `inner`, with its environment, as the last arguments of `wrapper`.
+pub fn wrapped(wrapper: &[impl AsRef<OsStr>], inner: &Command) -> Command {
+    let mut outer = Command::new(&wrapper[0]);
+    outer.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
+    for (name, value) in inner.get_envs() {
+        match value {
+            Some(value) => outer.env(name, value),
+            None => outer.env_remove(name),
+        };
+    }
+    outer
+}
+
 /// The binary `ibvigil` or a cargo example, from the same profile as the running executable.
 pub fn built(name: &str) -> PathBuf {
     static BUILDING: Mutex<()> = Mutex::new(());

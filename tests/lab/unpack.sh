@@ -4,7 +4,7 @@
 set -euo pipefail
 
 usage() {
-    echo "usage: $0 {fabric|monitoring|vm|browser|peers|lint|curl|rpm|systemd|buildah}..." >&2
+    echo "usage: $0 {fabric|monitoring|vm|browser|clock|peers|lint|curl|rpm|systemd|buildah}..." >&2
     exit 2
 }
 
@@ -31,6 +31,10 @@ describe() {
     peers)
         packages=(mtail prometheus-node-exporter)
         programs=(mtail prometheus-node-exporter)
+        ;;
+    clock)
+        packages=(faketime libfaketime)
+        programs=(faketime)
         ;;
     lint)
         packages=(shellcheck)

@@ -42,7 +42,21 @@ impl Site {
             .arg("--fabric")
             .config(&format!("[alertmanager]\nurl = [{:?}]\nresend = '2s'", alertmanager.url()))
             .start();
-        Self { agent, opensm, alertmanager, fabric, storm_log, strangers: 0 }
+        let mut site = Self { agent, opensm, alertmanager, fabric, storm_log, strangers: 0 };
+        // What is kept by GUID may grow up to its limit, so get there before measuring.
+        site.wait_for_recovery();
+        site.log_strangers(140_000);
+        site.wait_for_recovery();
+        site
+    }
+
+    fn log_strangers(&mut self, count: u64) {
+        let stamp = jiff::Timestamp::now().strftime("%b %d %H:%M:%S %6f").to_string();
+        let mut text = "no record ".repeat(10_000) + "\n";
+        text.extend((0..count).map(|it| stranger_records(&stamp, self.strangers + it)));
+        self.strangers += count;
+        // This truncates it first, as `log_max_size` does.
+        fs::write(&self.storm_log, text).unwrap();
     }
 
     pub fn wait_for_recovery(&self) {
@@ -102,16 +116,8 @@ fn rotate_the_log(site: &mut Site) {
     wait_until("a new log", PATIENCE, || log.exists());
 }
 
-/// Every GUID is new, so that anything kept by GUID grows for as long as it is allowed to.
 fn log_a_storm(site: &mut Site) {
-    let stamp = jiff::Timestamp::now().strftime("%b %d %H:%M:%S %6f").to_string();
-    let mut text = "no record ".repeat(10_000) + "\n";
-    for _ in 0..2000 {
-        site.strangers += 1;
-        text += &stranger_records(&stamp, site.strangers);
-    }
-    // This truncates it first, as `log_max_size` does.
-    fs::write(&site.storm_log, text).unwrap();
+    site.log_strangers(5000);
 }
 
 fn reset_counters(site: &mut Site) {

@@ -1,0 +1,84 @@
+//! OpenSM, the simulator and other tools misbehave under a running agent.
+
+use crate::{lab::*, support::*};
+
+const QUICK_FINDINGS: &str = "[thresholds]\nclear_after = '1s'\nsm_down.duration = '1s'";
+
+#[test]
+fn a_stopped_opensm_is_down_until_it_continues_and_no_request_goes_uncounted() {
+    let fabric = Fabric::default();
+    let opensm = OpenSm::on(&fabric, "node0000").console().start();
+    // Slowly enough that the packets which wait for OpenSM never freeze the simulator.
+    let agent = Agent::beside(&opensm)
+        .flag("--opensm.console", opensm.console_address())
+        .flag("--poll.interval", "1s")
+        .config(QUICK_FINDINGS)
+        .start();
+    wait_for_sum(&agent, "infiniband_sm_up", &[], 1.0);
+    wait_for_source(&agent, "console", true);
+    let requests = || agent.metrics().sum("opensm_sa_requests_total", &[]);
+    let before = requests();
+    let sent = fabric.sa_traffic("node0005", &["--count", "500"]).finish();
+    opensm.signal(Signal::SIGSTOP);
+    wait_for("IBSmDown", PATIENCE, || agent.finding("IBSmDown"));
+    assert_eq!(agent.metrics().value("infiniband_port_state_id", &[]), Some(4.0));
+
+    opensm.signal(Signal::SIGCONT);
+    wait_for_sum(&agent, "infiniband_sa_up", &[], 1.0);
+    wait_until("the findings to end", PATIENCE, || agent.findings().is_empty());
+    wait_until("the requests", PATIENCE, || requests() >= before + sent as f64);
+    assert!(requests() <= opensm.status_number("SA MADs rcvd") as f64);
+    assert_eq!(agent.metrics().sum("infiniband_sm_master_changes_total", &[]), 0.0);
+}
+
+/// The preload joins a simulator only once, so there is no way back to test.
+#[test]
+fn without_the_simulator_counters_are_left_out_and_the_log_is_still_read() {
+    let (fabric, log) = (Fabric::default(), Log::empty());
+    let _opensm = OpenSm::on(&fabric, "node0000").start();
+    let agent =
+        Agent::on(&fabric, "node0005").arg("--fabric").flag("--opensm.log", &log.path).eager();
+    let counters =
+        ["infiniband_port_symbol_error_total", "infiniband_switch_port_symbol_error_total"];
+    let shown = || counters.map(|name| !agent.metrics().series(name).is_empty());
+    wait_until("counters", PATIENCE, || shown() == [true; 2]);
+    fabric.stop();
+    wait_until("no counters", PATIENCE, || shown() == [false; 2]);
+    wait_until("the reason", PATIENCE, || agent.stderr().contains("the umad device failed"));
+    log.fail_to_send(3);
+    wait_for_send_failures(&agent, 3);
+    assert_eq!(agent.get("/").0, 200);
+}
+
+#[test]
+fn a_reset_by_perfquery_is_no_error_and_counting_goes_on_from_zero() {
+    let fabric = Fabric::default();
+    let _opensm = OpenSm::on(&fabric, "node0000").start();
+    let ports = [
+        ("node0005", 1, "infiniband_port_symbol_error_total"),
+        ("leaf02", 5, "infiniband_switch_port_symbol_error_total"),
+    ];
+    let set = |value| {
+        for (node, port, _) in ports {
+            fabric.set_counter(node, port, "PortCounters.SymbolErrorCounter", value);
+        }
+    };
+    set(65535);
+    let agent = Agent::on(&fabric, "node0005").arg("--fabric").config(QUICK_FINDINGS).eager();
+    let expect = |value| ports.iter().for_each(|port| wait_for_sum(&agent, port.2, &[], value));
+    expect(65535.0);
+    wait_for_sum(&agent, "infiniband_port_saturated", &[], 1.0);
+
+    for (node, port, _) in ports {
+        let lid = fabric.lid_of(node).to_string();
+        fabric.run("node0009", "perfquery", &["-R", &lid, &port.to_string()]);
+    }
+    expect(0.0);
+    wait_for_sum(&agent, "infiniband_port_saturated", &[], 0.0);
+    set(7);
+    expect(7.0);
+    wait_until("no finding", PATIENCE, || agent.findings().is_empty());
+    assert!(!agent.stderr().contains("IBLinkErrors"));
+    set(500);
+    wait_for("IBLinkErrors", PATIENCE, || agent.finding("IBLinkErrors"));
+}
