@@ -144,7 +144,8 @@ impl Search {
     fn find_logs(&mut self, shared: &Arc<Shared>) {
         let globs: Vec<_> = shared.config.log_globs().map(|glob| glob.0.to_string()).collect();
         let mut found = Vec::new();
-        for glob in globs.iter().cloned() {
+        for glob in &globs {
+            let glob = glob.clone();
             let errand = self.globs.entry(glob.clone()).or_default();
             let is_first = !errand.has_returned;
             let logs = errand.run(move || log_files::find(&glob)).into_iter().flatten();
