@@ -37,8 +37,8 @@ impl<K: Clone + Hash + Ord> Window<K> {
     pub fn add(&mut self, at: Moment, length: Duration, key: Option<K>, count: u64) {
         // So that no sum can overflow.
         let count = count.min(1 << 48);
-        let width = Duration::from_secs(1).max(length / MOST_SLOTS);
-        if self.slots.back().is_none_or(|slot| at - slot.first >= width) {
+        let is_past = |age: Duration| age.as_secs() >= 1 && age >= length / MOST_SLOTS;
+        if self.slots.back().is_none_or(|slot| is_past(at - slot.first)) {
             self.expire(at, length);
             self.slots.push_back(Slot { first: at, last: at, total: 0, by_key: Vec::new() });
         }

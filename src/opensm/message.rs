@@ -67,6 +67,13 @@ pub fn parse(record: &Record<'_>) -> (Option<ErrorCode>, Option<Message>) {
         {
             return (Some(code), error(code, rest));
         }
+        // Nearly every record starts with a function's name, which no message does.
+        let word =
+            text.bytes().take_while(|byte| byte.is_ascii_lowercase() || *byte == b'_').count();
+        if text.as_bytes().get(word) == Some(&b':') {
+            (function, text) = (&text[..word], text[word + 1..].trim_ascii_start());
+            continue;
+        }
         let own = &record.own[record.own.len().min(record.message.len() - text.len())..];
         if let Some(message) = notice(function, text, own) {
             return (None, Some(message));

@@ -42,8 +42,10 @@ impl Stamp {
     }
 
     pub fn month_named(name: &[u8]) -> Option<u32> {
-        let spells = |month: &&str| month.as_bytes().eq_ignore_ascii_case(name);
-        MONTHS.iter().position(spells).map(|index| index as u32 + 1)
+        let [first, second, third] = *name else { return None };
+        let name =
+            [first.to_ascii_uppercase(), second.to_ascii_lowercase(), third.to_ascii_lowercase()];
+        MONTHS.iter().position(|month| month.as_bytes() == name).map(|index| index as u32 + 1)
     }
 
     /// The shorter way round the year, negative if `other` is later.

@@ -110,15 +110,7 @@ fn opensms_process_and_settings_are_exported_per_instance() {
     for (instance, flushes) in [(&opensm, 1.0), (&standby, 0.0)] {
         let log = [("log", instance.log_path().to_str().unwrap())];
         let status = read_text(format!("/proc/{}/status", instance.pid()).as_ref());
-        let kib: f64 = status
-            .split_once("VmRSS:")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap();
+        let kib = number_after(&status, "VmRSS:");
         let metrics = agent.metrics();
         let resident = metrics.value("opensm_process_resident_memory_bytes", &log).unwrap();
         assert!((0.7..1.3).contains(&(resident / 1024.0 / kib)), "{resident} B and {kib} KiB");
@@ -172,14 +164,6 @@ fn a_real_kernel_counts_exactly_and_keeps_no_trace_of_the_agent() {
     for line in ["left: ibvigil theirs", "after: theirs"] {
         assert!(output.lines().any(|it| it.trim() == line), "no `{line}` in {output}");
     }
-    let kib: u32 = output
-        .split_once("buffer: ")
-        .unwrap()
-        .1
-        .split_whitespace()
-        .next()
-        .unwrap()
-        .parse()
-        .unwrap();
-    assert!(kib < 16, "a ring buffer of {kib} KiB");
+    let kib = number_after(&output, "buffer: ");
+    assert!(kib < 16.0, "a ring buffer of {kib} KiB");
 }

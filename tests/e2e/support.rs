@@ -60,6 +60,11 @@ pub fn grep_count(pattern: &str, file: &Path) -> f64 {
     String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
 }
 
+/// The number that follows `label`.
+pub fn number_after(text: &str, label: &str) -> f64 {
+    text.split_once(label).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+}
+
 /// Standard output and error together, and the exit code.
 pub fn outcome(command: &mut Command) -> (String, i32) {
     let output = command.output().unwrap();

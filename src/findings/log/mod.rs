@@ -36,6 +36,7 @@ trait Detector: Send {
     fn assess(&mut self, context: &Context<'_>) -> Vec<Finding>;
 }
 
+/// Only the first is shown [`crate::opensm::Event::Error`]: most records in a storm are nothing else.
 fn detectors() -> Vec<Box<dyn Detector>> {
     vec![
         Box::<start_failed::StartFailed>::default(),

@@ -99,6 +99,10 @@ impl LogWatch {
         let instance = instance_of(&mut self.instances, record);
         for event in &self.events {
             self.counts.add(event);
+            if matches!(event, Event::Error(_)) {
+                instance.detectors[0].observe(Entry { at, event, record }, thresholds);
+                continue;
+            }
             self.status.observe(at, event);
             self.directory.observe(event);
             self.requests.observe(at, event, thresholds);
