@@ -47,7 +47,8 @@ check() {
 }
 
 for file in "$repo"/dashboards/*.json; do
-    check "$(basename "$file" .json)" <"$file"
+    name=$(basename "$file" .json)
+    check "$name" <"$file"
 done
 for damage in 's/"drawStyle": "line"/"drawStyle": "curve"/' 's/"showLegend"/"showLgend"/'; do
     if sed "$damage" "$repo/dashboards/node.json" | check damaged >/dev/null; then

@@ -38,7 +38,10 @@ fn diagnose(
             first["name"].as_str().or(first["guid"].as_str()).unwrap_or("-")
         )
     };
-    (report["findings"].as_array().unwrap().iter().map(brief).collect(), code)
+    // How many timeouts a fault brings depends on how many sweeps fit in.
+    let causes =
+        report["findings"].as_array().unwrap().iter().filter(|it| it["follows_from"].is_null());
+    (causes.map(brief).collect(), code)
 }
 
 fn wait_for_lines(opensm: &OpenSm, pattern: &str, count: u32) {

@@ -21,11 +21,12 @@ fn counts_equal_greps_through_faults_and_a_rotation() {
     opensm.signal(Signal::SIGUSR1);
     wait_until("OpenSM to reopen its log", PATIENCE, || log.exists());
     fabric.refuse_forwarding_table("leaf01");
-    fabric.unlink("leaf02", 5);
+    // A link that has not been down yet, so that the tables change however the flaps were seen.
+    fabric.unlink("leaf00", 6);
     wait_until("failed sweeps", PATIENCE, || grep_count("Errors during init", &log) >= 2.0);
     fabric.heal_switch("leaf01");
     fabric.kill_switch("leaf03");
-    fabric.relink("leaf02", 5);
+    fabric.relink("leaf00", 6);
     wait_until("timeouts", PATIENCE, || grep_count("ERR 3120", &log) > 0.0);
     opensm.terminate();
 
