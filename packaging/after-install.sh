@@ -11,7 +11,8 @@ fi
 if [ -d /run/systemd/system ]; then
     # A container has no udev.
     if udevadm control --reload 2>/dev/null; then
-        udevadm trigger --settle --subsystem-match=infiniband_mad || true
+        udevadm trigger --subsystem-match=infiniband_mad || true
+        udevadm settle --timeout=10 || true
     fi
     systemctl daemon-reload
     systemctl try-restart ibvigil.service || true

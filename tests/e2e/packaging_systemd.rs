@@ -77,17 +77,19 @@ fn the_sandbox_allows_umad_and_the_drop_in_allows_the_log_and_the_tracepoint() {
         (umask 077; touch /var/log/opensm.log)
         printf '#!/bin/sh\nsleep 999\n' >/opensm; chmod +x /opensm; /opensm &
         look() {
-            ready
+            until scrape metrics | grep -q ^infiniband_port_state_id; do sleep 1; done
             echo $1 user: $(stat -c %U /proc/$(pid)) $(grep CapEff /proc/$(pid)/status)
             echo $1 open: $(for fd in /proc/$(pid)/fd/*; do readlink $fd; done | grep -E 'umad|opensm' | sort)
         }
         systemctl start ibvigil
+        until grep -q 'opensm.log.*Permission denied' /agent.txt; do sleep 1; done
         look plain
 
         ln -s /usr/share/ibvigil/systemd/sm-host.conf /etc/systemd/system/ibvigil.service.d/
         printf '[Service]\nWatchdogSec=6\n' >/etc/systemd/system/ibvigil.service.d/watchdog.conf
         systemctl daemon-reload
         systemctl restart ibvigil
+        ready
         look sm
         echo "$(date '+%b %d %T') 000001 [5A8006C0] 0x02 -> SUBNET UP" >>/var/log/opensm.log
         sa_traffic --loopback --count 700
