@@ -112,7 +112,7 @@ fn sysfs_stands_in_and_one_bad_file_or_device_costs_only_itself() {
     fake_port(root, "mlx5_2", &[("link_layer", "Ethernet"), ("rate", "800 Gb/sec (4X XDR)")]);
     // Reading a pipe hangs: for ever in the excluded device if it is read at all, and in the other.
     for device in ["restricted", "hung"] {
-        fake_port(root, device, &[]);
+        fake_port(root, device, &[("cap_mask", "0x0")]);
         let file = root.join(format!("class/infiniband/{device}/ports/1/cap_mask"));
         fs::remove_file(&file).unwrap();
         nix::unistd::mkfifo(&file, nix::sys::stat::Mode::S_IRWXU).unwrap();

@@ -32,7 +32,8 @@ fn with_no_infiniband_the_agent_stays_up_and_says_what_it_looked_for() {
 
 #[test]
 fn the_format_and_compression_follow_the_request() {
-    let agent = Agent::outside().eager();
+    let log = Log::empty();
+    let agent = Agent::outside().flag("--opensm.log", &log.path).eager();
     for (accept, open_metrics) in [
         ("*/*", false),
         ("application/openmetrics-text;version=1.0.0;q=0.5,text/plain;q=0.3,*/*;q=0.2", true),
@@ -40,6 +41,8 @@ fn the_format_and_compression_follow_the_request() {
     ] {
         let (head, body) =
             request(&agent, &format!("Accept: {accept}\r\nAccept-Encoding: gzip;q=0\r\n"));
+        let text = String::from_utf8_lossy(&body);
+        assert!(text.contains("le=\"+Inf\"") && !text.contains("le=\"1.79"), "{text}");
         assert_eq!(
             (head.contains("type: application/openmetrics"), body.ends_with(b"# EOF\n")),
             (open_metrics, open_metrics)

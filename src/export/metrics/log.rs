@@ -174,9 +174,8 @@ fn sweeps(out: &mut Snapshot, state: &State) {
     );
     for (path, log) in &state.logs {
         for (cause, durations) in Cause::ALL.iter().zip(&log.watch.counts.sweep_durations) {
-            // The library writes the largest number as +Inf.
             let buckets =
-                SWEEP_BUCKETS.into_iter().chain([f64::MAX]).zip(durations.buckets).collect();
+                SWEEP_BUCKETS.into_iter().chain([f64::INFINITY]).zip(durations.buckets).collect();
             family.put(
                 &[&log.fabric, path, &cause.as_str()],
                 Value::Buckets(Box::new((durations.sum, buckets))),
