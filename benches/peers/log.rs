@@ -19,11 +19,21 @@ counter send_failures by class, attribute
 counter sweeps
 counter traps by number
 counter timeouts
-/ERR (?P<code>[0-9A-Z]{4}):/ { errors[$code]++ }
-/ERR 5430: .* Class (?P<class>0x[0-9A-Fa-f]+), .* Attr (?P<attribute>0x[0-9A-Fa-f]+)/ { send_failures[$class][$attribute]++ }
-/SUBNET UP/ { sweeps++ }
-/Received Generic Notice .* num:(?P<number>\d+)/ { traps[$number]++ }
-/ERR 3113: / { timeouts++ }
+/ERR (?P<code>[0-9A-Z]{4}):/ {
+  errors[$code]++
+}
+/ERR 5430: .* Class (?P<class>0x[0-9A-Fa-f]+), .* Attr (?P<attribute>0x[0-9A-Fa-f]+)/ {
+  send_failures[$class][$attribute]++
+}
+/SUBNET UP/ {
+  sweeps++
+}
+/Received Generic Notice .* num:(?P<number>\d+)/ {
+  traps[$number]++
+}
+/ERR 3113: / {
+  timeouts++
+}
 ";
 
 /// A level and a message for each line of a log.
@@ -90,6 +100,7 @@ fn mtail(dir: &Path, log: &Path) -> Command {
     let mut mtail = command(program("mtail", "peers"));
     let program = write_file(dir, "opensm.mtail", MTAIL_PROGRAM);
     mtail.arg("-progs").arg(program).arg("-logs").arg(log).arg("-log_dir").arg(dir);
+    mtail.args(["-address", "127.0.0.1"]);
     mtail
 }
 
@@ -122,7 +133,7 @@ fn follow(dir: &Path, source: &Path, records: u64) -> (f64, f64) {
 fn mtail_follow(dir: &Path, source: &Path) -> f64 {
     let (live, port) = (write_file(dir, "live.log", ""), free_port());
     let mut command = mtail(dir, &live);
-    command.args(["-address", "127.0.0.1", "-port", &port.to_string()]);
+    command.args(["-port", &port.to_string()]);
     let _mtail = Process::spawn("mtail", command, &dir.join("mtail.txt"));
     let metrics = || {
         http_get(&format!("http://127.0.0.1:{port}/metrics")).map(|(_, body)| Metrics::parse(&body))
