@@ -59,12 +59,13 @@ fn an_sm_host_lists_a_standby_that_starts_later() {
     let master = OpenSm::on(&fabric, "node0000").priority(9).start();
     let agent = Agent::beside(&master).eager();
     let _standby = OpenSm::on(&fabric, "node0015").start_standby();
-    wait_for_sum(
-        &agent,
-        "infiniband_sm_info",
-        &[("state", "standby"), ("name", "node0015 mlx5_0")],
-        1.0,
-    );
+    let standby = [("state", "standby"), ("name", "node0015 mlx5_0")];
+    wait_until("the standby to be listed", PATIENCE, || {
+        // A master that asks a starting standby too early learns of it only at its next sweep.
+        master.signal(Signal::SIGHUP);
+        std::thread::sleep(secs(1));
+        agent.metrics().sum("infiniband_sm_info", &standby) == 1.0
+    });
 }
 
 #[test]
