@@ -23,4 +23,4 @@ pub use interpreter::Interpreter;
 pub use record::{Record, redact};
 pub use splitter::{Splitter, Wrapping};
 pub use stamp::{Stamp, Timeline};
-pub use sweep::{Cause, HeavySweep};
+pub use sweep::{Cause, HeavySweep, PORTS_OF_A_SWITCH};

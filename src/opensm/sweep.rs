@@ -15,7 +15,7 @@ use crate::{
 const CHANGES_OF_A_FLAPPING_HOST: usize = 5;
 const FLAP_WINDOW: Duration = Duration::from_mins(10);
 /// So many ports lost to timeouts are a switch that died, not hosts that left.
-const PORTS_OF_A_SWITCH: u32 = 4;
+pub const PORTS_OF_A_SWITCH: usize = 4;
 /// Above the unicast LID space.
 const MOST_HOSTS: usize = 1 << 16;
 /// A longer one spans a change to daylight saving time.
@@ -64,7 +64,7 @@ struct Interval {
     link_changed: bool,
     hosts: HashSet<Host>,
     a_host_flaps: bool,
-    ports_removed: u32,
+    ports_removed: usize,
     timeouts: bool,
     first_as_master: bool,
 }

@@ -72,7 +72,8 @@ fn a_storm_names_both_ends_while_hosts_reboot_and_so_does_a_node_without_the_log
         assert_eq!(culprits(&flapping), ["spine00[3]", "leaf02[5]"]);
         let metrics = agent.metrics();
         let series = metrics.matching("ibvigil_finding", &[("name", "IBLinkFlapping")]);
-        assert!(series.len() == 1 && series[0].has(&[("guid", &spine), ("port", "3")]));
+        let is_the_link = series.len() == 1 && series[0].has(&[("guid", &spine), ("port", "3")]);
+        assert!(is_the_link, "{:?}", blames(&agent));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The findings that OpenSM's log shows. The agent and `analyze` run the same ones, in log time.
 
+mod downs;
 mod duplicate_guid;
 mod failover;
 mod link_flapping;

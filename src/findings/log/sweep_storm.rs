@@ -1,8 +1,8 @@
-use super::{Context, Detector, Evidence};
+use super::{Context, Detector, Evidence, downs::Downs};
 use crate::{
     config::Thresholds,
     findings::{Culprit, Finding, MOST_CULPRITS, Name, window::Window},
-    mad::{Guid, Lid},
+    mad::Lid,
     opensm::{Cause, Entry, Event},
     text::spoken,
 };
@@ -16,8 +16,7 @@ pub struct SweepStorm {
     /// Traps since the last sweep. They count only if the next one belongs to the storm, so that
     /// the switches of rebooting hosts are not blamed.
     unassigned: Window<Lid>,
-    /// Switch ports, and hosts, that went down.
-    downs: Window<(Guid, Option<u8>)>,
+    downs: Downs,
     evidence: Evidence,
 }
 
@@ -28,28 +27,22 @@ impl Detector for SweepStorm {
             self.unassigned.add(at, window, switch, 1);
             self.evidence.note(entry);
         }
-        match entry.event {
-            Event::LinkChanged { switch, port, went_down: true } => {
-                self.downs.add(at, window, Some((switch.guid, Some(*port))), 1);
-            }
-            Event::PortRemoved(host) => self.downs.add(at, window, Some((host.guid, None)), 1),
-            Event::Sweep(sweep) => {
-                let traps = std::mem::take(&mut self.unassigned);
-                let ends_a_loop = self.failures_in_a_row >= thresholds.sweep_loop.failures.get();
-                self.failures_in_a_row = if sweep.ok { 0 } else { self.failures_in_a_row + 1 };
-                if ends_a_loop || self.failures_in_a_row >= thresholds.sweep_loop.failures.get() {
-                    // A loop's retries are its own finding, also once it is over.
-                    (self.sweeps, self.busy_millis) = Default::default();
-                } else if matches!(sweep.cause, Cause::Change | Cause::Retry) {
-                    self.sweeps.add(at, window, None, 1);
-                    let millis = sweep.duration.map_or(0, |duration| duration.as_millis() as u64);
-                    self.busy_millis.add(at, window, None, millis);
-                    for (switch, count) in traps.ranked(1, MOST_CULPRITS) {
-                        self.trap_sources.add(at, window, Some(switch), count);
-                    }
+        self.downs.observe(entry, window);
+        if let Event::Sweep(sweep) = entry.event {
+            let traps = std::mem::take(&mut self.unassigned);
+            let ends_a_loop = self.failures_in_a_row >= thresholds.sweep_loop.failures.get();
+            self.failures_in_a_row = if sweep.ok { 0 } else { self.failures_in_a_row + 1 };
+            if ends_a_loop || self.failures_in_a_row >= thresholds.sweep_loop.failures.get() {
+                // A loop's retries are its own finding, also once it is over.
+                (self.sweeps, self.busy_millis) = Default::default();
+            } else if matches!(sweep.cause, Cause::Change | Cause::Retry) {
+                self.sweeps.add(at, window, None, 1);
+                let millis = sweep.duration.map_or(0, |duration| duration.as_millis() as u64);
+                self.busy_millis.add(at, window, None, millis);
+                for (switch, count) in traps.ranked(1, MOST_CULPRITS) {
+                    self.trap_sources.add(at, window, Some(switch), count);
                 }
             }
-            _ => {}
         }
     }
 
@@ -63,11 +56,11 @@ impl Detector for SweepStorm {
         if sweeps < limits.sweeps.get() && !fills_the_time {
             return Vec::new();
         }
-        self.downs.expire(now, window);
         self.trap_sources.expire(now, window);
         let least_downs = context.thresholds.link_flapping.downs.get();
         let port = |(guid, port)| Culprit { port, ..Culprit::with_guid(guid) };
-        let mut culprits = context.ranking(self.downs.ranked(least_downs, 4), port);
+        let mut culprits =
+            context.ranking(self.downs.recent(now, window).ranked(least_downs, 4), port);
         let switches =
             context.ranking(self.trap_sources.ranked(1, MOST_CULPRITS), Culprit::with_lid);
         let mut blame = match (culprits.first(), &switches[..]) {

@@ -118,6 +118,26 @@ fn a_host_that_keeps_coming_and_going_is_the_culprit() {
 }
 
 #[test]
+fn hosts_that_go_with_a_cable_between_switches_are_not_blamed() {
+    let blamed = |hosts: i64, before: &[&str]| {
+        let mut log = Log::master();
+        for second in 1..=12 {
+            log.write(second, &[&[&*trap(5)], before].concat());
+            (1..=hosts).for_each(|host| log.write(second, &[&port("Removed", host)]));
+            log.write(second, &[UP, &trap(5)]);
+            (1..=hosts).for_each(|host| log.write(second, &[&port("Discovered new", host)]));
+            log.write(second, &[UP]);
+        }
+        let names_a_host = |(_, culprit): &(Name, String)| culprit.contains("mlx5_0");
+        log.findings(12).into_iter().filter(names_a_host).map(|it| it.0).collect::<Vec<_>>()
+    };
+    assert_eq!(blamed(4, &[]), []);
+    assert_eq!(blamed(2, &[TIMEOUT]), []);
+    assert_eq!(blamed(2, &[]), [Name::SweepStorm, Name::LinkFlapping, Name::LinkFlapping]);
+    assert_eq!(blamed(1, &[TIMEOUT]), [Name::SweepStorm, Name::LinkFlapping]);
+}
+
+#[test]
 fn a_loop_is_no_storm_and_ends_when_failures_stop_even_with_no_good_sweep() {
     let mut log = Log::master();
     for second in (10..=200).step_by(10) {
