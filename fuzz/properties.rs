@@ -60,7 +60,7 @@ fn log(input: &[u8]) {
     let (thresholds, names) = Default::default();
     let mut analysis = Analysis::new(&thresholds, &names, Period::default());
     let mut splitter = Splitter::new(Wrapping::Possible);
-    splitter.push(input, &mut |record| analysis.read(record));
+    splitter.push(input, &mut |record| analysis.read(record, record.parse()));
     analysis.end_file(splitter);
     let report = analysis.report(Vec::new());
     assert_strings_plain(&serde_json::to_value(&report).unwrap());

@@ -29,7 +29,7 @@ use crate::{
     },
     moment::Moment,
     name_map::NameMap,
-    opensm::{Record, Splitter, Stamp},
+    opensm::{Parsed, Record, Splitter, Stamp},
 };
 
 /// While something is active its description is made anew at each look, so looks are rarer.
@@ -78,14 +78,14 @@ impl<'a> Analysis<'a> {
     }
 
     /// Files come in the order of [`chronological`].
-    pub fn read(&mut self, record: &Record<'_>) {
+    pub fn read(&mut self, record: &Record<'_>, parsed: Parsed) {
         if !self.period.includes(record.stamp) {
             self.outside_period += 1;
             return;
         }
         self.notice_another_log(record.stamp);
         let at = self.watch.timeline.place(record.stamp);
-        let turns = self.watch.interpret(at, record);
+        let turns = self.watch.interpret(at, record, parsed);
         if let Some(previous) = self.unassessed {
             let rested = !self.incidents.any_open() || at - self.last_look >= LOOK_WHILE_ACTIVE;
             if turns || rested && previous.second() != at.second() {
@@ -105,7 +105,7 @@ impl<'a> Analysis<'a> {
     /// Returns whether the file had lines that are not OpenSM's.
     pub fn end_file(&mut self, mut splitter: Splitter) -> bool {
         let before = self.watch.counts.unparsed_lines;
-        splitter.finish(&mut |record| self.read(record));
+        splitter.finish(&mut |record| self.read(record, record.parse()));
         self.watch.count_skipped(&mut splitter);
         self.at_file_start = true;
         self.watch.counts.unparsed_lines > before

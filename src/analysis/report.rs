@@ -9,14 +9,12 @@ use super::{
 use crate::{
     findings::{Culprit, MOST_CULPRITS, Severity},
     opensm::{
-        Cause, ErrorCode, JoinReject,
+        Cause, ErrorCode, INFO_LEVEL, JoinReject,
         catalogue::{self, Seriousness},
         counts::Counts,
     },
     text::counted,
 };
-
-const INFO_LEVEL: u8 = 0x02;
 
 #[derive(Debug, Serialize)]
 pub struct FileOutcome {

@@ -11,8 +11,6 @@ use crate::{
 
 const MOST_CODES: usize = 4096;
 const MOST_LIFE_EVENTS: usize = 30;
-/// Above the unicast LID space.
-const MOST_NODES: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Tallies {
@@ -20,11 +18,11 @@ pub struct Tallies {
     /// The first line of each code, whose function tells its meanings apart.
     pub examples: BTreeMap<ErrorCode, String>,
     /// Of the present log: a LID means another node in the next.
-    trap_sources: Capped<(Lid, Option<u16>), MOST_NODES>,
+    trap_sources: Capped<(Lid, Option<u16>), { Lid::SPACE }>,
     /// Of the logs that have ended, the most frequent first.
     pub named_trap_sources: Vec<(Culprit, Option<u16>, u64)>,
-    pub routes: Capped<DirectedRoute, MOST_NODES>,
-    pub requesters: Capped<Guid, MOST_NODES>,
+    pub routes: Capped<DirectedRoute, { Lid::SPACE }>,
+    pub requesters: Capped<Guid, { Lid::SPACE }>,
     /// The latest starts, exits and changes of state, each with its stamp.
     pub life: VecDeque<(String, String)>,
     pub starts: u64,
@@ -64,7 +62,7 @@ impl Tallies {
             Event::Error(code) => {
                 self.errors.add(code, 1);
                 if self.examples.len() < MOST_CODES && !self.examples.contains_key(code) {
-                    self.examples.insert(*code, record.excerpt());
+                    self.examples.insert(*code, record.excerpt().to_string());
                 }
                 return;
             }

@@ -11,7 +11,9 @@ fn analyze(bytes: &[u8], chunk: usize) -> Value {
     let (thresholds, names) = Default::default();
     let mut analysis = Analysis::new(&thresholds, &names, Period::default());
     let mut splitter = Splitter::new(Wrapping::Possible);
-    bytes.chunks(chunk).for_each(|chunk| splitter.push(chunk, &mut |record| analysis.read(record)));
+    bytes.chunks(chunk).for_each(|chunk| {
+        splitter.push(chunk, &mut |record| analysis.read(record, record.parse()))
+    });
     analysis.end_file(splitter);
     serde_json::to_value(analysis.report(Vec::new())).unwrap()
 }

@@ -83,8 +83,9 @@ fn read_all(paths: &[PathBuf], analysis: &mut Analysis<'_>) -> Vec<FileOutcome> 
     let mut read = |index: usize| {
         let (mut splitter, before) = (Splitter::new(Wrapping::Possible), analysis.records_seen());
         let input = pipes[index].take().unwrap_or_else(|| LogInput::open(paths[index], &progress));
-        let result =
-            input.and_then(|input| input.split(&mut splitter, &mut |record| analysis.read(record)));
+        let result = input.and_then(|input| {
+            input.parse(&mut splitter, |record, parsed| analysis.read(record, parsed))
+        });
         let had_text = analysis.end_file(splitter);
         let records = analysis.records_seen() - before;
         let error = match result {

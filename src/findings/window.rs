@@ -1,8 +1,6 @@
-use std::{
-    collections::{HashMap, VecDeque},
-    hash::Hash,
-    time::Duration,
-};
+use std::{collections::VecDeque, hash::Hash, time::Duration};
+
+use foldhash::HashMap;
 
 use crate::moment::Moment;
 
@@ -29,7 +27,7 @@ struct Slot<K> {
 
 impl<K> Default for Window<K> {
     fn default() -> Self {
-        Self { slots: VecDeque::new(), total: 0, by_key: HashMap::new() }
+        Self { slots: VecDeque::new(), total: 0, by_key: HashMap::default() }
     }
 }
 
@@ -69,6 +67,12 @@ impl<K: Clone + Hash + Ord> Window<K> {
         self.total
     }
 
+    pub fn clear(&mut self) {
+        self.slots.clear();
+        self.by_key.clear();
+        self.total = 0;
+    }
+
     /// As of the last expiry.
     pub fn total(&self) -> u64 {
         self.total
@@ -77,8 +81,8 @@ impl<K: Clone + Hash + Ord> Window<K> {
     /// The keys seen `least` times or more, the most frequent first.
     pub fn ranked(&self, least: u64, limit: usize) -> Vec<(K, u64)> {
         let mut ranked: Vec<_> = self.by_key.iter().filter(|(_, count)| **count >= least).collect();
-        ranked.sort_unstable_by_key(|(key, count)| (std::cmp::Reverse(**count), *key));
-        ranked.into_iter().take(limit).map(|(key, count)| (key.clone(), *count)).collect()
+        keep_most_frequent(&mut ranked, limit);
+        ranked.into_iter().map(|(key, count)| (key.clone(), *count)).collect()
     }
 
     pub fn span(&self) -> Option<(Moment, Moment)> {
@@ -95,6 +99,16 @@ impl<K: Clone + Hash + Ord> Window<K> {
     pub fn within(&self) -> String {
         within(self.span())
     }
+}
+
+/// Sorts only those that it keeps. Equals go by their keys.
+pub fn keep_most_frequent<K: Ord, N: Ord>(counts: &mut Vec<(K, N)>, limit: usize) {
+    let order = |a: &(K, N), b: &(K, N)| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0));
+    if counts.len() > limit {
+        counts.select_nth_unstable_by(limit, order);
+        counts.truncate(limit);
+    }
+    counts.sort_unstable_by(order);
 }
 
 pub fn within(span: Option<(Moment, Moment)>) -> String {

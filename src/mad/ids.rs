@@ -1,6 +1,7 @@
 use std::{fmt, num::ParseIntError, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 
 /// A local identifier: a port's address within one subnet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -8,6 +9,8 @@ pub struct Lid(pub u16);
 
 impl Lid {
     pub const PERMISSIVE: Self = Self(0xffff);
+    /// More than a subnet has ports, and so the bound of whatever is kept for each.
+    pub const SPACE: usize = 1 << 16;
 
     /// Zero means that no SM has assigned one; 0xc000 and up are multicast.
     pub fn is_unicast(self) -> bool {
@@ -48,26 +51,26 @@ impl Serialize for Guid {
 
 /// The exit port at each hop, starting from the local port. Prints as OpenSM does: `0,1,5`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct DirectedRoute(Vec<u8>);
+pub struct DirectedRoute(SmallVec<[u8; 16]>);
 
 impl DirectedRoute {
     /// The path field holds 64 bytes, and the first is unused.
     pub const MAX_HOPS: usize = 63;
-    pub const LOCAL: Self = Self(Vec::new());
+    pub const LOCAL: Self = Self(SmallVec::new_const());
 
     pub fn new(hops: &[u8]) -> Option<Self> {
-        (hops.len() <= Self::MAX_HOPS).then(|| Self(hops.to_vec()))
+        (hops.len() <= Self::MAX_HOPS).then(|| Self(SmallVec::from_slice(hops)))
     }
 
     /// One hop further, unless that is too far for the path field.
     pub fn then(&self, exit_port: u8) -> Option<Self> {
-        (self.0.len() < Self::MAX_HOPS).then(|| Self([&self.0[..], &[exit_port]].concat()))
+        (self.0.len() < Self::MAX_HOPS).then(|| Self([&self.0[..], &[exit_port]].concat().into()))
     }
 
     pub fn common_prefix<'a>(routes: impl Iterator<Item = &'a Self>) -> Self {
         let shared =
             |a: &'a [u8], b: &'a [u8]| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()];
-        Self(routes.map(Self::hops).reduce(shared).unwrap_or_default().to_vec())
+        Self(routes.map(Self::hops).reduce(shared).unwrap_or_default().into())
     }
 
     pub fn hops(&self) -> &[u8] {

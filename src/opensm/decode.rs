@@ -2,7 +2,7 @@
 
 use super::{
     Event, Record, Stamp,
-    message::{self, Message},
+    message::Message,
     scan::{self, after, number_after},
 };
 use crate::mad::names::{self, Attribute, SA_CLASS};
@@ -82,7 +82,7 @@ pub fn meaning(message: &str) -> Option<&'static str> {
         return Some(meaning);
     }
     let record = Record { stamp: Stamp::default(), writer: 0, level: None, message, own: message };
-    Some(match message::parse(&record).1? {
+    Some(match record.parse().message? {
         Message::SweepStart => {
             "A heavy sweep begins: OpenSM discovers and routes the whole fabric again."
         }

@@ -1,18 +1,18 @@
 //! Who is who, pieced together from whatever the log lets slip.
 
-use std::{collections::HashMap, hash::Hash};
+use std::hash::Hash;
+
+use foldhash::HashMap;
+use smol_str::SmolStr;
 
 use super::{Event, Node};
 use crate::mad::{DirectedRoute, Guid, Lid};
-
-/// Above the unicast LID space.
-const MOST_ENTRIES: usize = 1 << 16;
 
 #[derive(Debug, Default)]
 pub struct Directory {
     pub guids: HashMap<Lid, Guid>,
     pub lids: HashMap<Guid, Lid>,
-    pub names: HashMap<Guid, String>,
+    pub names: HashMap<Guid, SmolStr>,
     pub routes: HashMap<Lid, DirectedRoute>,
     pub route_ends: HashMap<DirectedRoute, Lid>,
 }
@@ -53,7 +53,7 @@ fn remember<K: Eq + Hash + Clone, V: PartialEq + Clone>(
     value: &V,
 ) {
     if map.get(key) != Some(value) {
-        if map.len() >= MOST_ENTRIES {
+        if map.len() >= Lid::SPACE {
             map.clear();
         }
         map.insert(key.clone(), value.clone());

@@ -1,6 +1,7 @@
 use std::net::Ipv6Addr;
 
 use nix::errno::Errno;
+use smol_str::SmolStr;
 
 use super::{ErrorCode, HeavySweep, Record};
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
 pub struct Node {
     pub guid: Guid,
     pub lid: Option<Lid>,
-    pub name: Option<String>,
+    pub name: Option<SmolStr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -71,14 +72,14 @@ pub enum Event {
     },
     Sweep(HeavySweep),
     RoutedBy {
-        engine: String,
+        engine: SmolStr,
     },
     RoutingFailed {
-        engine: String,
+        engine: SmolStr,
     },
     /// A configured engine that this OpenSM does not have. It is said once, at the start.
     EngineMissing {
-        engine: String,
+        engine: SmolStr,
     },
     OwnPort {
         up: bool,

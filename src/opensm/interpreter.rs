@@ -4,11 +4,7 @@ use std::collections::VecDeque;
 
 use nix::errno::Errno;
 
-use super::{
-    Event, Record,
-    message::{self, Message},
-    sweep::SweepTracker,
-};
+use super::{Event, Parsed, message::Message, sweep::SweepTracker};
 use crate::{
     mad::{Lid, names::SA_CLASS},
     moment::Moment,
@@ -38,29 +34,32 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    pub fn read(&mut self, at: Moment, record: &Record<'_>, sink: &mut impl FnMut(Event)) {
-        let (code, message) = message::parse(record);
-        if let Some(index) = self.unclassified_sends.iter().position(|it| it.0 == record.writer) {
+    pub fn read(&mut self, at: Moment, writer: u64, parsed: Parsed, events: &mut Vec<Event>) {
+        let Parsed { code, message } = parsed;
+        if let Some(index) = self.unclassified_sends.iter().position(|it| it.0 == writer) {
             let errno = self.unclassified_sends.swap_remove(index).1;
             let class = code.and_then(|code| match code.as_bytes() {
                 b"4C04" => Some(SA_CLASS),
                 b"3E03" => Some(0x81),
                 _ => None,
             });
-            sink(Event::SendFailure { class, attribute: None, errno });
+            events.push(Event::SendFailure { class, attribute: None, errno });
         }
         if let Some(code) = code {
-            sink(Event::Error(code));
+            events.push(Event::Error(code));
         }
         let repeats_version = std::mem::take(&mut self.just_started);
         let Some(message) = message else { return };
-        for event in self.complete(at, record.writer, message).into_iter().flatten() {
-            self.just_started = matches!(event, Event::Started { .. });
-            if !(self.just_started && repeats_version) {
-                self.sweeps.observe(at, &event);
-                sink(event);
-            }
+        let Some(event) = self.complete(at, writer, message, events) else { return };
+        self.just_started = matches!(event, Event::Started { .. });
+        if !(self.just_started && repeats_version) {
+            self.emit(at, event, events);
         }
+    }
+
+    fn emit(&mut self, at: Moment, event: Event, events: &mut Vec<Event>) {
+        self.sweeps.observe(at, &event);
+        events.push(event);
     }
 
     /// The log has ended.
@@ -70,8 +69,14 @@ impl Interpreter {
         }
     }
 
-    fn complete(&mut self, at: Moment, writer: u64, message: Message) -> [Option<Event>; 2] {
-        let event = match message {
+    fn complete(
+        &mut self,
+        at: Moment,
+        writer: u64,
+        message: Message,
+        events: &mut Vec<Event>,
+    ) -> Option<Event> {
+        match message {
             Message::SweepStart => {
                 self.sweeps.start(at);
                 None
@@ -79,7 +84,8 @@ impl Interpreter {
             Message::SweepEnd { ok } => Some(Event::Sweep(self.sweeps.end(at, ok))),
             Message::TimeoutInTransport { attribute, lid } => {
                 self.timeout = OpenTimeout { awaits_sm_report: true, awaits_target: lid.is_none() };
-                return [Some(Event::MadTimeout { attribute }), lid.map(Event::TimedOutLid)];
+                self.emit(at, Event::MadTimeout { attribute }, events);
+                lid.map(Event::TimedOutLid)
             }
             Message::TimeoutInSm { attribute } => {
                 let counted = std::mem::take(&mut self.timeout.awaits_sm_report);
@@ -105,7 +111,6 @@ impl Interpreter {
                 }
                 Some(event)
             }
-        };
-        [event, None]
+        }
     }
 }

@@ -4,6 +4,7 @@
 use std::{net::Ipv6Addr, sync::LazyLock};
 
 use nix::errno::Errno;
+use smol_str::SmolStr;
 
 use super::{
     DropReason, ErrorCode, Event, JoinReject, Node, Record,
@@ -59,13 +60,19 @@ pub enum Message {
     TrapRoute(DirectedRoute),
 }
 
-pub fn parse(record: &Record<'_>) -> (Option<ErrorCode>, Option<Message>) {
+/// All that a record says by itself.
+pub struct Parsed {
+    pub(super) code: Option<ErrorCode>,
+    pub(super) message: Option<Message>,
+}
+
+pub fn parse(record: &Record<'_>) -> Parsed {
     let (mut function, mut text) = ("", record.message);
     for _ in 0..=MOST_PREFIXES {
         if let Some(rest) = text.strip_prefix("ERR ")
             && let Some(code) = ErrorCode::leading(rest)
         {
-            return (Some(code), error(code, rest));
+            return Parsed { code: Some(code), message: error(code, rest) };
         }
         // Nearly every record starts with a function's name, which no message does.
         let word =
@@ -76,13 +83,13 @@ pub fn parse(record: &Record<'_>) -> (Option<ErrorCode>, Option<Message>) {
         }
         let own = &record.own[record.own.len().min(record.message.len() - text.len())..];
         if let Some(message) = notice(function, text, own) {
-            return (None, Some(message));
+            return Parsed { code: None, message: Some(message) };
         }
         let head = &text.as_bytes()[..text.len().min(LONGEST_PREFIX)];
         let Some(colon) = memchr::memchr(b':', head) else { break };
         (function, text) = (&text[..colon], text[colon + 1..].trim_ascii_start());
     }
-    (None, None)
+    Parsed { code: None, message: None }
 }
 
 fn error(code: ErrorCode, text: &str) -> Option<Message> {
@@ -141,7 +148,7 @@ fn error(code: ErrorCode, text: &str) -> Option<Message> {
 /// A message with no code. `own` is the part of `text` that surely belongs to the record.
 fn notice(function: &str, text: &str, own: &str) -> Option<Message> {
     let starts = |words: &str| text.starts_with(words);
-    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
+    let (first, rest) = scan::word(text);
     let event = match first {
         "SUBNET" if starts("SUBNET UP") => return Some(Message::SweepEnd { ok: true }),
         "Errors" | "No" if starts("Errors during init") || starts("No routing engine able") => {
@@ -155,7 +162,7 @@ fn notice(function: &str, text: &str, own: &str) -> Option<Message> {
                 .trim_start_matches("Rev:openib-")
                 .starts_with(|it: char| it.is_ascii_digit()) =>
         {
-            Event::Started { version: scan::name(rest.split(' ').next()?)? }
+            Event::Started { version: scan::name(scan::word(rest).0)?.into() }
         }
         "Requester" if starts("Requester port GUID") => sa_request(function, text)?,
         "Dropping" if starts("Dropping MAD since") => {
@@ -216,9 +223,9 @@ fn node(guid: Guid, name: Option<&str>) -> Node {
     Node { guid, lid: None, name: name.and_then(scan::name) }
 }
 
-fn engine(word: &str) -> Option<String> {
+fn engine(word: &str) -> Option<SmolStr> {
     let plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    (plain && (1..=32).contains(&word.len())).then(|| word.to_owned())
+    (plain && (1..=32).contains(&word.len())).then(|| word.into())
 }
 
 fn port(text: &str, own: &str) -> Option<Node> {
@@ -252,11 +259,11 @@ fn link_change(text: &str) -> Option<Event> {
 fn sa_request(function: &str, text: &str) -> Option<Event> {
     let rest = after(text, "GUID")?;
     // These repeat the requester of a request that is already counted.
-    if rest.split(' ').next()?.ends_with(':') || function.starts_with("match_") {
+    if scan::word(rest).0.ends_with(':') || function.starts_with("match_") {
         return None;
     }
-    let handler =
-        SA_HANDLERS.iter().find(|(start, _)| function.trim_start_matches('_').starts_with(start));
+    let function = function.trim_start_matches('_');
+    let handler = SA_HANDLERS.iter().find(|(start, _)| function.starts_with(start));
     let attribute = handler.map(|(_, id)| Attribute::sa(*id));
     Some(Event::SaRequest { attribute, requester: Guid(scan::number(rest)?) })
 }
@@ -270,7 +277,7 @@ fn join_rejected(reason: JoinReject, text: &str) -> Event {
                 .iter()
                 .find_map(|end| enclosed(rest, "(", end))
         });
-        Some(node(guid.parse().ok()?, name.flatten()))
+        Some(node(Guid(u64::from_str_radix(guid, 16).ok()?), name.flatten()))
     });
     let group = after(text, "MGID").and_then(|rest| address(rest.trim_start_matches([':', ' '])));
     let harmless = reason == JoinReject::NoSuchGroup && group.is_some_and(is_normally_absent);

@@ -1,5 +1,6 @@
 //! What OpenSM says, in its log, console and settings. No I/O.
 
+mod batch;
 pub mod catalogue;
 mod code;
 pub mod console;
@@ -17,10 +18,12 @@ mod splitter;
 mod stamp;
 mod sweep;
 
+pub use batch::Batch;
 pub use code::ErrorCode;
 pub use event::{DropReason, Entry, Event, JoinReject, Node};
 pub use interpreter::Interpreter;
-pub use record::{Record, redact};
+pub use message::Parsed;
+pub use record::{Excerpt, INFO_LEVEL, Record, redact};
 pub use splitter::{Splitter, Wrapping};
 pub use stamp::{Stamp, Timeline};
 pub use sweep::{Cause, HeavySweep, PORTS_OF_A_SWITCH};

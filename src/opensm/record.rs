@@ -1,10 +1,11 @@
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, fmt, sync::LazyLock};
 
 use regex::Regex;
 
-use super::Stamp;
+use super::{Parsed, Stamp, message};
 use crate::text;
 
+pub const INFO_LEVEL: u8 = 0x02;
 const LONGEST_EXCERPT: usize = 300;
 
 /// One stamped message, with the unstamped lines that follow it.
@@ -22,10 +23,27 @@ pub struct Record<'a> {
 }
 
 impl Record<'_> {
-    /// Fit to show: short, printable and with no keys.
-    pub fn excerpt(&self) -> String {
-        let message = redact(text::truncated(self.own, 4 * LONGEST_EXCERPT));
-        format!("{} {}", self.stamp, text::printable(text::truncated(&message, LONGEST_EXCERPT)))
+    pub fn parse(&self) -> Parsed {
+        message::parse(self)
+    }
+
+    pub fn excerpt(&self) -> Excerpt {
+        Excerpt { stamp: self.stamp, raw: text::truncated(self.own, 4 * LONGEST_EXCERPT).into() }
+    }
+}
+
+/// A record that is kept to be shown. Few ever are, so it is made fit for that only then: short,
+/// printable and with no keys.
+#[derive(Clone)]
+pub struct Excerpt {
+    stamp: Stamp,
+    raw: Box<str>,
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = redact(&self.raw);
+        write!(f, "{} {}", self.stamp, text::printable(text::truncated(&message, LONGEST_EXCERPT)))
     }
 }
 

@@ -1,5 +1,8 @@
 //! Picking fields out of a message by the words before them, so that their order may drift.
 
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
 use crate::{
     mad::{DirectedRoute, Guid, Lid},
     text,
@@ -8,7 +11,15 @@ use crate::{
 /// A NodeDescription is 64 bytes.
 const LONGEST_NAME: usize = 64;
 
-/// What follows the first `label`.
+/// The first word, and what follows its space.
+pub fn word(text: &str) -> (&str, &str) {
+    text.bytes()
+        .position(|byte| byte == b' ')
+        .map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+}
+
+/// What follows the first `label`. Inlined, so that the label is compared as a constant.
+#[inline(always)]
 pub fn after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
     // By first byte: for these short texts a searcher costs more to build than to run.
     let mut starts = memchr::memchr_iter(label.as_bytes()[0], text.as_bytes());
@@ -18,35 +29,42 @@ pub fn after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
 
 /// The decimal or `0x` number that `text` starts with.
 pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
-    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
-    let mut digits =
-        digits.bytes().map_while(|byte| char::from(byte).to_digit(radix)).map(u64::from);
+    text.strip_prefix("0x").map_or_else(|| digits::<10>(text), digits::<16>)?.try_into().ok()
+}
+
+fn digits<const RADIX: u32>(text: &str) -> Option<u64> {
+    let mut digits = text.bytes().map_while(|byte| char::from(byte).to_digit(RADIX)).map(u64::from);
     let first = digits.next()?;
-    digits
-        .try_fold(first, |value, digit| value.checked_mul(radix.into())?.checked_add(digit))?
-        .try_into()
-        .ok()
+    digits.try_fold(first, |value, digit| value.checked_mul(RADIX.into())?.checked_add(digit))
 }
 
 /// The number after the first of `labels` that has one.
+#[inline(always)]
 pub fn number_after<T: TryFrom<u64>>(text: &str, labels: &[&str]) -> Option<T> {
-    labels.iter().find_map(|label| number(after(text, label)?))
+    for label in labels {
+        if let found @ Some(_) = after(text, label).and_then(number) {
+            return found;
+        }
+    }
+    None
 }
 
+#[inline(always)]
 pub fn guid_after(text: &str, labels: &[&str]) -> Option<Guid> {
     number_after(text, labels).map(Guid)
 }
 
+#[inline(always)]
 pub fn lid_after(text: &str, labels: &[&str]) -> Option<Lid> {
     number_after(text, labels).map(Lid)
 }
 
 /// From `0,1,5` or the oldest versions' `[0][1][5]`. The all-zero path that they print is none.
 pub fn route(text: &str) -> Option<DirectedRoute> {
-    let path = text.split(' ').next()?;
-    let radix = if path.starts_with('[') { 16 } else { 10 };
+    let (path, is_old) = (word(text).0, text.starts_with('['));
+    let port = |port: &str| u8::from_str_radix(port, if is_old { 16 } else { 10 }).ok();
     let ports = path.split([',', '[', ']']).filter(|port| !port.is_empty());
-    let ports: Vec<u8> = ports.map_while(|port| u8::from_str_radix(port, radix).ok()).collect();
+    let ports: SmallVec<[u8; 16]> = ports.map_while(port).collect();
     let hops = ports.strip_prefix(&[0])?;
     DirectedRoute::new(hops).filter(|_| !hops.contains(&0))
 }
@@ -54,9 +72,13 @@ pub fn route(text: &str) -> Option<DirectedRoute> {
 /// What stands between `open` and the last `close`: a name may hold either.
 pub fn enclosed<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     let rest = after(text, open)?;
-    Some(&rest[..rest.rfind(close)?])
+    let mut starts = memchr::memrchr_iter(close.as_bytes()[0], rest.as_bytes());
+    Some(&rest[..starts.find(|start| rest[*start..].starts_with(close))?])
 }
 
-pub fn name(text: &str) -> Option<String> {
-    Some(text::printable(text::truncated(text, LONGEST_NAME))).filter(|name| !name.is_empty())
+pub fn name(text: &str) -> Option<SmolStr> {
+    let text = text::truncated(text, LONGEST_NAME);
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    Some(if is_plain { SmolStr::new(text.trim_ascii()) } else { text::printable(text).into() })
+        .filter(|name| !name.is_empty())
 }

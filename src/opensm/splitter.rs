@@ -87,6 +87,8 @@ impl Splitter {
     /// Copies the decoded text without the `> ` that mail puts before each line.
     fn append_unquoted(&mut self) {
         let mut rest = self.decoded.as_str();
+        let starts_a_line = |mark| memchr::memmem::find(rest.as_bytes(), mark).is_some();
+        let has_marks = [b"\n>", b"\n|"].into_iter().any(|mark| starts_a_line(mark));
         while !rest.is_empty() {
             if self.pending.is_empty() || self.pending.ends_with('\n') {
                 while let Some(after) = rest
@@ -97,7 +99,8 @@ impl Splitter {
                     rest = after;
                 }
             }
-            let end = memchr::memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1);
+            let newline = has_marks.then(|| memchr::memchr(b'\n', rest.as_bytes())).flatten();
+            let end = newline.map_or(rest.len(), |at| at + 1);
             self.in_quote_marks &= end == 0;
             self.pending.push_str(&rest[..end]);
             rest = &rest[end..];
@@ -263,7 +266,7 @@ mod tests {
     fn split(wrapping: Wrapping, text: &str) -> (Vec<String>, u64) {
         let mut splitter = Splitter::new(wrapping);
         let mut records = Vec::new();
-        let mut sink = |record: &Record<'_>| records.push(record.excerpt());
+        let mut sink = |record: &Record<'_>| records.push(record.excerpt().to_string());
         splitter.push(text.as_bytes(), &mut sink);
         splitter.finish(&mut sink);
         (records, splitter.take_skipped().0)

@@ -43,9 +43,10 @@ impl Stamp {
 
     pub fn month_named(name: &[u8]) -> Option<u32> {
         let [first, second, third] = *name else { return None };
-        let name =
-            [first.to_ascii_uppercase(), second.to_ascii_lowercase(), third.to_ascii_lowercase()];
-        MONTHS.iter().position(|month| month.as_bytes() == name).map(|index| index as u32 + 1)
+        // As one number, in lower case: every record has a month.
+        let key = |bytes: &[u8]| u32::from_le_bytes([bytes[0], bytes[1], bytes[2], 0]) | 0x20_2020;
+        let name = key(&[first, second, third]);
+        MONTHS.iter().position(|month| key(month.as_bytes()) == name).map(|index| index as u32 + 1)
     }
 
     /// The shorter way round the year, negative if `other` is later.

@@ -1,9 +1,8 @@
 //! Why each heavy sweep ran, and for how long. The log says neither outright.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::Event;
 use crate::{
@@ -16,8 +15,6 @@ const CHANGES_OF_A_FLAPPING_HOST: usize = 5;
 const FLAP_WINDOW: Duration = Duration::from_mins(10);
 /// So many ports lost to timeouts are a switch that died, not hosts that left.
 pub const PORTS_OF_A_SWITCH: usize = 4;
-/// Above the unicast LID space.
-const MOST_HOSTS: usize = 1 << 16;
 /// A longer one spans a change to daylight saving time.
 const LONGEST_SWEEP: Duration = Duration::from_hours(1);
 const CAPABILITY_TRAP: u16 = 144;
@@ -62,7 +59,7 @@ struct Interval {
     banner: Option<Moment>,
     first_link_trap: Option<Moment>,
     link_changed: bool,
-    hosts: HashSet<Host>,
+    hosts_changed: bool,
     a_host_flaps: bool,
     ports_removed: usize,
     timeouts: bool,
@@ -73,7 +70,17 @@ struct Interval {
 pub struct SweepTracker {
     interval: Interval,
     last_failed: bool,
-    host_changes: HashMap<Host, Vec<Moment>>,
+    /// Counts the intervals.
+    number: u64,
+    host_changes: HashMap<Host, Changes>,
+}
+
+/// A host's last few. Those of one interval are one.
+#[derive(Debug, Default)]
+struct Changes {
+    interval: Option<u64>,
+    /// The latest first.
+    times: [Option<Moment>; CHANGES_OF_A_FLAPPING_HOST],
 }
 
 impl SweepTracker {
@@ -83,7 +90,7 @@ impl SweepTracker {
                 self.interval.first_as_master = true;
                 self.last_failed = false;
             }
-            _ if event.ends_mastery() => self.interval = Interval::default(),
+            _ if event.ends_mastery() => drop(self.end_interval()),
             Event::Trap { number: Some(Event::LINK_STATE_TRAP), .. } => {
                 self.interval.first_link_trap.get_or_insert(at);
                 self.interval.link_changed = true;
@@ -109,15 +116,15 @@ impl SweepTracker {
     }
 
     pub fn end(&mut self, at: Moment, ok: bool) -> HeavySweep {
-        let interval = std::mem::take(&mut self.interval);
+        let interval = self.end_interval();
         let switch_died = interval.timeouts && interval.ports_removed >= PORTS_OF_A_SWITCH;
         let cause = if interval.first_as_master {
             Cause::Routine
         } else if self.last_failed {
             Cause::Retry
-        } else if !interval.hosts.is_empty() && !interval.a_host_flaps && !switch_died {
+        } else if interval.hosts_changed && !interval.a_host_flaps && !switch_died {
             Cause::Node
-        } else if interval.link_changed || interval.timeouts || !interval.hosts.is_empty() {
+        } else if interval.link_changed || interval.timeouts || interval.hosts_changed {
             Cause::Change
         } else {
             Cause::Routine
@@ -127,19 +134,22 @@ impl SweepTracker {
         HeavySweep { ok, cause, duration: duration.filter(|it| *it < LONGEST_SWEEP) }
     }
 
+    fn end_interval(&mut self) -> Interval {
+        self.number += 1;
+        std::mem::take(&mut self.interval)
+    }
+
     fn host_changed(&mut self, at: Moment, host: Host) {
-        if self.interval.hosts.len() >= MOST_HOSTS || !self.interval.hosts.insert(host) {
-            return;
-        }
-        if self.host_changes.len() >= 2 * MOST_HOSTS {
+        self.interval.hosts_changed = true;
+        if self.host_changes.len() >= 2 * Lid::SPACE {
             self.host_changes.clear();
         }
         let changes = self.host_changes.entry(host).or_default();
-        changes.retain(|change| at - *change < FLAP_WINDOW);
-        if changes.len() == CHANGES_OF_A_FLAPPING_HOST {
-            changes.remove(0);
+        if changes.interval.replace(self.number) != Some(self.number) {
+            changes.times.rotate_right(1);
+            changes.times[0] = Some(at);
+            let [.., oldest] = changes.times;
+            self.interval.a_host_flaps |= oldest.is_some_and(|oldest| at - oldest < FLAP_WINDOW);
         }
-        changes.push(at);
-        self.interval.a_host_flaps |= changes.len() == CHANGES_OF_A_FLAPPING_HOST;
     }
 }

@@ -4,18 +4,21 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::Path,
+    sync::mpsc,
 };
 
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 
-use crate::opensm::{Record, Splitter, Stamp, Wrapping};
+use crate::opensm::{Batch, Parsed, Record, Splitter, Stamp, Wrapping};
 
 const CHUNK: usize = 64 << 10;
 /// How far to look for the first record, to put the files in order.
 const LONGEST_HEAD: usize = 1 << 20;
 /// Text this long with no line break and no record is no log.
 const LONGEST_LINE: usize = 64 << 20;
+/// How far the parsing thread may run ahead.
+const BATCHES: usize = 8;
 const GZIP: &[u8] = b"\x1f\x8b";
 const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
     (b"\xfd7zXZ", "xzcat"),
@@ -25,7 +28,7 @@ const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
 ];
 
 pub struct LogInput {
-    reader: Box<dyn Read>,
+    reader: Box<dyn Read + Send>,
     compressed: bool,
     head: Vec<u8>,
     /// A fault that came while reading the head is told after it.
@@ -36,7 +39,7 @@ pub struct LogInput {
 impl LogInput {
     /// `-` is standard input.
     pub fn open(path: &Path, progress: &ProgressBar) -> io::Result<Self> {
-        let raw: Box<dyn Read> = if path == Path::new("-") {
+        let raw: Box<dyn Read + Send> = if path == Path::new("-") {
             Box::new(io::stdin())
         } else {
             Box::new(File::open(path)?)
@@ -49,7 +52,7 @@ impl LogInput {
             )));
         }
         let compressed = magic.starts_with(GZIP);
-        let reader: Box<dyn Read> =
+        let reader: Box<dyn Read + Send> =
             if compressed { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
         let mut input =
             Self { reader, compressed, head: Vec::new(), fault: None, first_stamp: None };
@@ -72,8 +75,38 @@ impl LogInput {
         self.first_stamp = first;
     }
 
-    /// What was read before an error has been passed on.
-    pub fn split(
+    /// Reads and parses on a thread of its own, which is half of the work. What was read before an
+    /// error has been passed on.
+    pub fn parse(
+        self,
+        splitter: &mut Splitter,
+        mut sink: impl FnMut(&Record<'_>, Parsed),
+    ) -> io::Result<()> {
+        std::thread::scope(|scope| {
+            let (send_full, full) = mpsc::sync_channel(BATCHES);
+            let (send_empty, empty) = mpsc::channel();
+            // A send fails only when the other side has panicked, which the scope passes on.
+            let parser = scope.spawn(move || {
+                let mut batch = Batch::default();
+                let result = self.split(splitter, &mut |record| {
+                    batch.push(record);
+                    if batch.is_full() {
+                        let next = empty.try_recv().unwrap_or_default();
+                        let _ = send_full.send(std::mem::replace(&mut batch, next));
+                    }
+                });
+                let _ = send_full.send(batch);
+                result
+            });
+            for mut batch in full {
+                batch.drain(&mut sink);
+                let _ = send_empty.send(batch);
+            }
+            parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn split(
         mut self,
         splitter: &mut Splitter,
         sink: &mut impl FnMut(&Record<'_>),

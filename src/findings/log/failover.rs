@@ -30,7 +30,7 @@ impl Detector for Failover {
                 if old != new {
                     self.role = Some((new, entry.at));
                     if entry.at - since > ELECTION {
-                        self.change = Some((entry.at, new, entry.record.excerpt()));
+                        self.change = Some((entry.at, new, entry.record.excerpt().to_string()));
                     }
                 }
             }

@@ -18,7 +18,9 @@ pub struct LinkFlapping {
 impl Detector for LinkFlapping {
     fn observe(&mut self, entry: Entry<'_>, thresholds: &Thresholds) {
         self.names_switch_ports |= matches!(entry.event, Event::LinkChanged { .. });
-        self.downs.observe(entry, *thresholds.link_flapping.window);
+        if !(self.names_switch_ports && matches!(entry.event, Event::PortRemoved(_))) {
+            self.downs.observe(entry, *thresholds.link_flapping.window);
+        }
     }
 
     fn assess(&mut self, context: &Context<'_>) -> Vec<Finding> {
@@ -38,8 +40,6 @@ impl Detector for LinkFlapping {
                 .about(subject)
                 .during(span, count)
         };
-        let mut flapping = downs.ranked(limits.downs.get(), usize::MAX);
-        flapping.retain(|((_, port), _)| port.is_some() == self.names_switch_ports);
-        flapping.into_iter().take(MOST_CULPRITS).map(describe).collect()
+        downs.ranked(limits.downs.get(), MOST_CULPRITS).into_iter().map(describe).collect()
     }
 }

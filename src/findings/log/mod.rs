@@ -28,33 +28,50 @@ use crate::{
     config::Thresholds,
     moment::Moment,
     name_map::NameMap,
-    opensm::{Entry, directory::Directory},
+    opensm::{Entry, Excerpt, directory::Directory},
 };
 
-trait Detector: Send {
+trait Detector {
     fn observe(&mut self, entry: Entry<'_>, thresholds: &Thresholds);
     /// What holds at `context.now`.
     fn assess(&mut self, context: &Context<'_>) -> Vec<Finding>;
 }
 
-/// Only the first is shown [`crate::opensm::Event::Error`]: most records in a storm are nothing else.
-fn detectors() -> Vec<Box<dyn Detector>> {
-    vec![
-        Box::<start_failed::StartFailed>::default(),
-        Box::<sweep_loop::SweepLoop>::default(),
-        Box::<sweep_stalled::SweepStalled>::default(),
-        Box::<sweep_storm::SweepStorm>::default(),
-        Box::<sa_drops::SaDrops>::default(),
-        Box::<send_failures::SendFailures>::default(),
-        Box::<nodes_lost::NodesLost>::default(),
-        Box::<link_flapping::LinkFlapping>::default(),
-        Box::<route_broken::RouteBroken>::default(),
-        Box::<routing_fallback::RoutingFallback>::default(),
-        Box::<mad_timeouts::MadTimeouts>::default(),
-        Box::<multicast_joins::MulticastJoins>::default(),
-        Box::<duplicate_guid::DuplicateGuid>::default(),
-        Box::<failover::Failover>::default(),
-    ]
+/// One struct and no `dyn`, since every event passes through all of them.
+macro_rules! detectors {
+    ($($module:ident::$detector:ident),* $(,)?) => {
+        #[derive(Default)]
+        struct Detectors {
+            $($module: $module::$detector),*
+        }
+
+        impl Detector for Detectors {
+            fn observe(&mut self, entry: Entry<'_>, thresholds: &Thresholds) {
+                $(self.$module.observe(entry, thresholds);)*
+            }
+
+            fn assess(&mut self, context: &Context<'_>) -> Vec<Finding> {
+                [$(self.$module.assess(context)),*].into_iter().flatten().collect()
+            }
+        }
+    };
+}
+
+detectors! {
+    start_failed::StartFailed,
+    sweep_loop::SweepLoop,
+    sweep_stalled::SweepStalled,
+    sweep_storm::SweepStorm,
+    sa_drops::SaDrops,
+    send_failures::SendFailures,
+    nodes_lost::NodesLost,
+    link_flapping::LinkFlapping,
+    route_broken::RouteBroken,
+    routing_fallback::RoutingFallback,
+    mad_timeouts::MadTimeouts,
+    multicast_joins::MulticastJoins,
+    duplicate_guid::DuplicateGuid,
+    failover::Failover,
 }
 
 struct Context<'a> {
@@ -93,20 +110,20 @@ pub fn complete(
     culprit.guid = culprit.guid.or_else(|| directory.guids.get(&culprit.lid?).copied());
     culprit.route = culprit.route.or_else(|| directory.routes.get(&culprit.lid?).cloned());
     if let Some(guid) = culprit.guid {
-        let logged = || directory.names.get(&guid).cloned();
+        let logged = || directory.names.get(&guid).map(|name| name.to_string());
         culprit.name = names.get(guid).map(String::from).or(culprit.name).or_else(logged);
     }
     culprit
 }
 
 /// The last few lines behind a finding.
-#[derive(Debug, Default)]
-struct Evidence(VecDeque<(Moment, String)>);
+#[derive(Default)]
+struct Evidence(VecDeque<(Moment, Excerpt)>);
 
 impl Evidence {
     const LINES: usize = 3;
 
-    /// In a burst, one line a second: making an excerpt costs more than parsing a record.
+    /// In a burst, one line a second.
     fn note(&mut self, entry: Entry<'_>) {
         if self.0.len() == Self::LINES {
             if self.0.back().is_some_and(|(at, _)| at.second() == entry.at.second()) {
@@ -119,7 +136,7 @@ impl Evidence {
 
     fn during(&self, span: Option<(Moment, Moment)>) -> Vec<String> {
         let recent = self.0.iter().filter(|(at, _)| span.is_none_or(|(first, _)| *at >= first));
-        recent.map(|(_, line)| line.clone()).collect()
+        recent.map(|(_, line)| line.to_string()).collect()
     }
 
     /// Completes a finding with these lines and its place in time.

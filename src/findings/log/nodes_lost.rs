@@ -4,13 +4,11 @@ use super::{Context, Detector, Evidence};
 use crate::{
     config::Thresholds,
     findings::{Culprit, Finding, MOST_CULPRITS, Name},
-    mad::Guid,
+    mad::{Guid, Lid},
     moment::Moment,
     opensm::{Entry, Event},
 };
 
-/// Above the unicast LID space.
-const MOST_PORTS: usize = 1 << 16;
 /// How the stock tools and drivers describe a host's adapter.
 const ADAPTER_MARKS: [&str; 6] = [" mlx", " HCA-", " ib", " qib", " hfi", "ConnectX"];
 
@@ -31,7 +29,7 @@ impl Detector for NodesLost {
         match entry.event {
             Event::MadTimeout { .. } => self.sweep_had_timeouts = true,
             Event::Sweep(_) => (self.sweep_had_timeouts, self.lost_in_this_sweep) = (false, 0),
-            Event::PortRemoved(port) if self.sweep_had_timeouts && self.lost.len() < MOST_PORTS => {
+            Event::PortRemoved(port) if self.sweep_had_timeouts && self.lost.len() < Lid::SPACE => {
                 let is_new = self.lost_in_this_sweep == 0
                     && (!self.holds(entry.at, thresholds) || self.lost.is_empty());
                 if is_new {

@@ -1,3 +1,5 @@
+use smol_str::SmolStr;
+
 use super::{Context, Detector, Evidence};
 use crate::{
     config::Thresholds,
@@ -14,15 +16,15 @@ const UNCONFIRMED: std::time::Duration = std::time::Duration::from_hours(1);
 #[derive(Default)]
 pub struct RoutingFallback {
     /// The first engine that failed in the routing under way.
-    failed: Option<String>,
-    missing: Option<String>,
+    failed: Option<SmolStr>,
+    missing: Option<SmolStr>,
     fallback: Option<Fallback>,
     evidence: Evidence,
 }
 
 struct Fallback {
-    wanted: String,
-    used: String,
+    wanted: SmolStr,
+    used: SmolStr,
     span: (Moment, Moment),
 }
 
@@ -64,7 +66,7 @@ impl Detector for RoutingFallback {
         }
         let summary = format!("routing engine {wanted} failed, and the fabric is routed by {used}");
         let finding =
-            Finding::new(Name::RoutingFallback, summary).blaming([Culprit::named(wanted)]);
+            Finding::new(Name::RoutingFallback, summary).blaming([Culprit::named(&**wanted)]);
         vec![finding.citing(self.evidence.during(None)).during(Some(*span), 1)]
     }
 }

@@ -33,7 +33,7 @@ impl Detector for StartFailed {
             Event::Error(code)
                 if self.errors.len() < 3 && (self.starting || is_about_binding(entry)) =>
             {
-                self.errors.push((*code, entry.record.excerpt()));
+                self.errors.push((*code, entry.record.excerpt().to_string()));
             }
             Event::BindFailed { fatal: false } => self.bind_failed = true,
             Event::BindFailed { fatal: true } => self.fail(entry.at),

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use smol_str::SmolStr;
+
 use super::{Context, Detector, Evidence};
 use crate::{
     capped::Capped,
@@ -20,7 +22,7 @@ pub struct SweepLoop {
     span: Option<(Moment, Moment)>,
     last_gap: Duration,
     switches: Capped<Guid, 64>,
-    engines: Capped<String, 8>,
+    engines: Capped<SmolStr, 8>,
     routed: bool,
     unroutable: bool,
     routes: Capped<DirectedRoute, 64>,

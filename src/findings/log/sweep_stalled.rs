@@ -5,11 +5,9 @@ use crate::{
     findings::{Culprit, Finding, Name},
     mad::Lid,
     moment::Moment,
-    opensm::{Entry, Event},
+    opensm::{Entry, Event, INFO_LEVEL},
     text::{counted, spoken},
 };
-
-const INFO_LEVEL: u8 = 0x02;
 
 /// Judged by the traps' stamps, not by the clock: a trap flushes the log, so a sweep that ended
 /// before the newest trap has been seen.
@@ -24,7 +22,7 @@ pub struct SweepStalled {
 
 impl Detector for SweepStalled {
     fn observe(&mut self, entry: Entry<'_>, thresholds: &Thresholds) {
-        self.shows_sweep_ends |= entry.record.level.is_some_and(|level| level == INFO_LEVEL);
+        self.shows_sweep_ends |= entry.record.level == Some(INFO_LEVEL);
         if let Some(switch) = entry.event.link_trap() {
             let longest_gap = *thresholds.sweep_stalled.duration / 2;
             let first =

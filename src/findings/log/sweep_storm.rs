@@ -29,7 +29,6 @@ impl Detector for SweepStorm {
         }
         self.downs.observe(entry, window);
         if let Event::Sweep(sweep) = entry.event {
-            let traps = std::mem::take(&mut self.unassigned);
             let ends_a_loop = self.failures_in_a_row >= thresholds.sweep_loop.failures.get();
             self.failures_in_a_row = if sweep.ok { 0 } else { self.failures_in_a_row + 1 };
             if ends_a_loop || self.failures_in_a_row >= thresholds.sweep_loop.failures.get() {
@@ -39,10 +38,11 @@ impl Detector for SweepStorm {
                 self.sweeps.add(at, window, None, 1);
                 let millis = sweep.duration.map_or(0, |duration| duration.as_millis() as u64);
                 self.busy_millis.add(at, window, None, millis);
-                for (switch, count) in traps.ranked(1, MOST_CULPRITS) {
+                for (switch, count) in self.unassigned.ranked(1, MOST_CULPRITS) {
                     self.trap_sources.add(at, window, Some(switch), count);
                 }
             }
+            self.unassigned.clear();
         }
     }
 

@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use super::{Context, Detector, complete, detectors};
+use smol_str::SmolStr;
+
+use super::{Context, Detector, Detectors, complete};
 use crate::{
     config::Thresholds,
     findings::{
@@ -18,8 +20,8 @@ use crate::{
     moment::Moment,
     name_map::NameMap,
     opensm::{
-        Entry, Event, HeavySweep, Interpreter, Node, Record, Splitter, Timeline, counts::Counts,
-        directory::Directory,
+        Entry, Event, HeavySweep, Interpreter, Node, Parsed, Record, Splitter, Timeline,
+        counts::Counts, directory::Directory,
     },
 };
 
@@ -34,7 +36,7 @@ pub struct LogStatus {
     pub running: Option<bool>,
     pub state: Option<SmState>,
     pub version: Option<String>,
-    pub routing_engine: Option<String>,
+    pub routing_engine: Option<SmolStr>,
     pub failed_sweeps_in_a_row: u64,
     pub own_port_down_since: Option<Moment>,
     pub recent_sweeps: VecDeque<(Moment, HeavySweep)>,
@@ -68,22 +70,22 @@ pub struct LogWatch {
 struct Instance {
     process: Option<u64>,
     interpreter: Interpreter,
-    detectors: Vec<Box<dyn Detector>>,
+    detectors: Detectors,
 }
 
 impl LogWatch {
     /// Takes a record at its place on [`Self::timeline`], and returns its events.
     pub fn read(&mut self, at: Moment, record: &Record<'_>, thresholds: &Thresholds) -> &[Event] {
-        self.interpret(at, record);
+        self.interpret(at, record, record.parse());
         self.apply(at, record, thresholds)
     }
 
     /// The first half of [`Self::read`]. Returns whether the second will end findings at a stroke,
     /// which is the last chance to see them at their worst.
-    pub fn interpret(&mut self, at: Moment, record: &Record<'_>) -> bool {
+    pub fn interpret(&mut self, at: Moment, record: &Record<'_>, parsed: Parsed) -> bool {
         self.events.clear();
         let instance = instance_of(&mut self.instances, record);
-        instance.interpreter.read(at, record, &mut |event| self.events.push(event));
+        instance.interpreter.read(at, record.writer, parsed, &mut self.events);
         let may_end_a_loop = self.status.failed_sweeps_in_a_row > 0 || record.level.is_none();
         self.events.iter().any(|event| match event {
             Event::Sweep(sweep) => {
@@ -99,16 +101,10 @@ impl LogWatch {
         let instance = instance_of(&mut self.instances, record);
         for event in &self.events {
             self.counts.add(event);
-            if matches!(event, Event::Error(_)) {
-                instance.detectors[0].observe(Entry { at, event, record }, thresholds);
-                continue;
-            }
             self.status.observe(at, event);
             self.directory.observe(event);
             self.requests.observe(at, event, thresholds);
-            for detector in &mut instance.detectors {
-                detector.observe(Entry { at, event, record }, thresholds);
-            }
+            instance.detectors.observe(Entry { at, event, record }, thresholds);
         }
         &self.events
     }
@@ -136,18 +132,21 @@ impl LogWatch {
         let Surroundings { thresholds, names, busiest, known_to_run } = *around;
         let (directory, view) = (&self.directory, self.view.as_deref());
         let context = Context { now, thresholds, names, directory, busiest, view, known_to_run };
-        let detectors = self.instances.iter_mut().flat_map(|instance| &mut instance.detectors);
-        detectors.flat_map(|detector| detector.assess(&context)).collect()
+        self.instances.iter_mut().flat_map(|it| it.detectors.assess(&context)).collect()
     }
 
     pub fn complete(&self, culprit: Culprit, names: &NameMap) -> Culprit {
         complete(culprit, &self.directory, names, self.view.as_deref())
     }
 
-    /// From the node itself. It counts only for the GUID that the log has for that LID too.
+    /// From the node itself.
     pub fn learn_name(&mut self, node: &Culprit) {
         if let Some(guid) = node.guid {
-            self.directory.learn(&Node { guid, lid: None, name: node.name.clone() });
+            self.directory.learn(&Node {
+                guid,
+                lid: None,
+                name: node.name.as_deref().map(Into::into),
+            });
         }
     }
 
@@ -164,8 +163,11 @@ fn instance_of<'a>(instances: &'a mut Vec<Instance>, record: &Record<'_>) -> &'a
         if instances.len() == MOST_PROCESSES {
             instances.remove(0);
         }
-        let fresh =
-            || Instance { process, interpreter: Interpreter::default(), detectors: detectors() };
+        let fresh = || Instance {
+            process,
+            interpreter: Interpreter::default(),
+            detectors: Detectors::default(),
+        };
         instances.push(known.unwrap_or_else(fresh));
     }
     instances.last_mut().expect("just made sure")
@@ -186,7 +188,7 @@ impl LogStatus {
                 self.own_port_down_since = (!up).then_some(self.own_port_down_since.unwrap_or(at))
             }
             Event::Started { version } => {
-                self.version = Some(version.clone());
+                self.version = Some(version.to_string());
                 self.state = Some(SmState::Discovering);
             }
             Event::State(state) => self.state = Some(*state),

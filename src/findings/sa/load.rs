@@ -1,11 +1,16 @@
 use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, VecDeque},
     time::Duration,
 };
 
+use foldhash::HashMap;
+
 use super::{Busiest, Requester, TOP_REQUESTERS};
-use crate::{config::Thresholds, findings::Culprit, moment::Moment};
+use crate::{
+    config::Thresholds,
+    findings::{Culprit, window::keep_most_frequent},
+    moment::Moment,
+};
 
 /// Only a sample's busiest are kept, which bounds memory whatever the number of requesters.
 const KEPT_REQUESTERS: usize = 32;
@@ -27,24 +32,17 @@ impl Sample {
         from: Moment,
         to: Moment,
         total: u64,
-        by_requester: HashMap<Requester, u64>,
+        by_requester: impl IntoIterator<Item = (Requester, u64)>,
     ) -> Self {
-        Self { from, to, total, busiest: ranked(by_requester, KEPT_REQUESTERS) }
+        let mut busiest = Vec::from_iter(by_requester);
+        keep_most_frequent(&mut busiest, KEPT_REQUESTERS);
+        busiest.shrink_to_fit();
+        Self { from, to, total, busiest }
     }
 
     fn rate(&self, count: u64) -> f64 {
         count as f64 / (self.to - self.from).as_secs_f64().max(1e-3)
     }
-}
-
-fn ranked(counts: HashMap<Requester, u64>, limit: usize) -> Vec<(Requester, u64)> {
-    let mut ranked: Vec<_> = counts.into_iter().map(|(who, count)| (Reverse(count), who)).collect();
-    if ranked.len() > limit {
-        ranked.select_nth_unstable(limit);
-        ranked.truncate(limit);
-    }
-    ranked.sort_unstable();
-    ranked.into_iter().map(|(count, who)| (who, count.0)).collect()
 }
 
 /// A rate that has stayed at or above a threshold. An average over a window would not do: the
@@ -132,15 +130,20 @@ impl Load {
 
     fn merged(&self, length: Duration) -> Option<Sample> {
         let to = self.samples.back()?.to;
-        let (mut from, mut total, mut counts) = (to, 0_u64, HashMap::new());
+        let (mut from, mut total, mut counts) = (to, 0_u64, HashMap::default());
         for sample in self.samples.iter().filter(|sample| to - sample.to < length) {
             from = from.min(sample.from);
             total = total.saturating_add(sample.total);
             for (who, count) in &sample.busiest {
-                let sum: &mut u64 = counts.entry(who.clone()).or_default();
+                let sum: &mut u64 = counts.entry(who).or_default();
                 *sum = sum.saturating_add(*count);
             }
         }
-        Some(Sample::new(from, to, total, counts))
+        Some(Sample::new(
+            from,
+            to,
+            total,
+            counts.into_iter().map(|(who, count)| (who.clone(), count)),
+        ))
     }
 }

@@ -1,11 +1,16 @@
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::{Load, Requester, Sample};
-use crate::{config::Thresholds, moment::Moment, opensm::Event};
+use crate::{
+    config::Thresholds,
+    mad::{Guid, Lid},
+    moment::Moment,
+    opensm::Event,
+};
 
 const SAMPLE_LENGTH: Duration = Duration::from_secs(1);
-/// Above the unicast LID space.
-const MOST_REQUESTERS: usize = 1 << 16;
 
 /// Cuts a log's requests into samples, in log time.
 #[derive(Debug, Default)]
@@ -15,7 +20,7 @@ pub struct LogMeter {
     pub counts_requests: bool,
     open_since: Option<Moment>,
     total: u64,
-    by_requester: HashMap<Requester, u64>,
+    by_requester: HashMap<Guid, u64>,
 }
 
 impl LogMeter {
@@ -31,9 +36,8 @@ impl LogMeter {
         self.open_since.get_or_insert(at);
         self.counts_requests |= reported.is_none();
         self.total += u64::from(reported.is_none());
-        let requester = Requester::Guid(*guid);
-        if self.by_requester.len() < MOST_REQUESTERS || self.by_requester.contains_key(&requester) {
-            let count = self.by_requester.entry(requester).or_default();
+        if self.by_requester.len() < Lid::SPACE || self.by_requester.contains_key(guid) {
+            let count = self.by_requester.entry(*guid).or_default();
             *count = reported.map_or(count.saturating_add(1), |reported| reported.max(*count));
         }
     }
@@ -44,12 +48,11 @@ impl LogMeter {
             return;
         };
         let to = from + SAMPLE_LENGTH;
-        let (total, counts) =
-            (std::mem::take(&mut self.total), std::mem::take(&mut self.by_requester));
-        self.load.push(Sample::new(from, to, total, counts), thresholds);
+        let counts = self.by_requester.drain().map(|(guid, count)| (Requester::Guid(guid), count));
+        self.load.push(Sample::new(from, to, std::mem::take(&mut self.total), counts), thresholds);
         let silent_until = to + Duration::from_secs((now - to).as_secs());
         if silent_until > to {
-            self.load.push(Sample::new(to, silent_until, 0, HashMap::new()), thresholds);
+            self.load.push(Sample::new(to, silent_until, 0, []), thresholds);
         }
         self.open_since = Some(silent_until);
     }
