@@ -42,19 +42,25 @@ groups:
 
       # Each :increase below is exact, where increase() would extrapolate. Log counters start at
       # zero, so all of one counts if it was started, reset or first seen within the window.
-      - record: instance:ibvigil_log_reader_age_seconds:now
+      - record: instance:ibvigil_log_reader_start_time_seconds:now
         expr: |
-          time() - process_start_time_seconds and on (job, instance) opensm_log_records_total
+          process_start_time_seconds and on (job, instance) opensm_log_records_total
+
+      - record: instance:ibvigil_log_reader_is_new:1m
+        expr: |
+          time() - instance:ibvigil_log_reader_start_time_seconds:now < 60
+          unless instance:ibvigil_log_reader_start_time_seconds:now
+            == instance:ibvigil_log_reader_start_time_seconds:now offset 1m
 
       - record: fabric:opensm_failed_sweeps:increase1m
         expr: |
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total{result="failed"})
               - sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total{result="failed"} offset 1m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 60
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:1m
             or
             sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total{result="failed"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 60 or ibvigil_build_info offset 1m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:1m or ibvigil_build_info offset 1m)
           )
 
       - record: fabric:opensm_link_traps:increase1m
@@ -62,32 +68,44 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_traps_total{trap="128"})
               - sum by (fabric, job, instance, log) (opensm_traps_total{trap="128"} offset 1m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 60
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:1m
             or
             sum by (fabric, job, instance, log) (opensm_traps_total{trap="128"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 60 or ibvigil_build_info offset 1m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:1m or ibvigil_build_info offset 1m)
           )
+
+      - record: instance:ibvigil_log_reader_is_new:3m
+        expr: |
+          time() - instance:ibvigil_log_reader_start_time_seconds:now < 180
+          unless instance:ibvigil_log_reader_start_time_seconds:now
+            == instance:ibvigil_log_reader_start_time_seconds:now offset 3m
 
       - record: fabric:opensm_ended_sweeps:increase3m
         expr: |
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total)
               - sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total offset 3m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 180
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:3m
             or
             sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total)
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 180 or ibvigil_build_info offset 3m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:3m or ibvigil_build_info offset 3m)
           )
+
+      - record: instance:ibvigil_log_reader_is_new:5m
+        expr: |
+          time() - instance:ibvigil_log_reader_start_time_seconds:now < 300
+          unless instance:ibvigil_log_reader_start_time_seconds:now
+            == instance:ibvigil_log_reader_start_time_seconds:now offset 5m
 
       - record: fabric:opensm_storm_sweeps:increase5m
         expr: |
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total{cause=~"change|retry"})
               - sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total{cause=~"change|retry"} offset 5m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 300
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:5m
             or
             sum by (fabric, job, instance, log) (opensm_heavy_sweeps_total{cause=~"change|retry"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 300 or ibvigil_build_info offset 5m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:5m or ibvigil_build_info offset 5m)
           )
 
       - record: fabric:opensm_storm_sweep_seconds:increase5m
@@ -95,10 +113,10 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_heavy_sweep_duration_seconds_sum{cause=~"change|retry"})
               - sum by (fabric, job, instance, log) (opensm_heavy_sweep_duration_seconds_sum{cause=~"change|retry"} offset 5m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 300
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:5m
             or
             sum by (fabric, job, instance, log) (opensm_heavy_sweep_duration_seconds_sum{cause=~"change|retry"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 300 or ibvigil_build_info offset 5m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:5m or ibvigil_build_info offset 5m)
           )
 
       - record: fabric:opensm_sa_send_failures:increase1m
@@ -106,10 +124,10 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_send_failures_total{class="SA"})
               - sum by (fabric, job, instance, log) (opensm_send_failures_total{class="SA"} offset 1m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 60
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:1m
             or
             sum by (fabric, job, instance, log) (opensm_send_failures_total{class="SA"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 60 or ibvigil_build_info offset 1m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:1m or ibvigil_build_info offset 1m)
           )
 
       - record: fabric:opensm_other_send_failures:increase1m
@@ -117,10 +135,10 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_send_failures_total{class!="SA"})
               - sum by (fabric, job, instance, log) (opensm_send_failures_total{class!="SA"} offset 1m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 60
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:1m
             or
             sum by (fabric, job, instance, log) (opensm_send_failures_total{class!="SA"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 60 or ibvigil_build_info offset 1m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:1m or ibvigil_build_info offset 1m)
           )
 
       - record: fabric:opensm_mad_timeouts:increase5m
@@ -128,10 +146,10 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_mad_timeouts_total)
               - sum by (fabric, job, instance, log) (opensm_mad_timeouts_total offset 5m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 300
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:5m
             or
             sum by (fabric, job, instance, log) (opensm_mad_timeouts_total)
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 300 or ibvigil_build_info offset 5m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:5m or ibvigil_build_info offset 5m)
           )
 
       - record: fabric:opensm_join_rejects:increase5m
@@ -139,10 +157,10 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_multicast_join_rejects_total{reason!="harmless_group"})
               - sum by (fabric, job, instance, log) (opensm_multicast_join_rejects_total{reason!="harmless_group"} offset 5m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 300
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:5m
             or
             sum by (fabric, job, instance, log) (opensm_multicast_join_rejects_total{reason!="harmless_group"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 300 or ibvigil_build_info offset 5m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:5m or ibvigil_build_info offset 5m)
           )
 
       - record: fabric:opensm_dead_ends:increase1m
@@ -150,21 +168,27 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_errors_total{code="1F07"})
               - sum by (fabric, job, instance, log) (opensm_errors_total{code="1F07"} offset 1m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 60
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:1m
             or
             sum by (fabric, job, instance, log) (opensm_errors_total{code="1F07"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 60 or ibvigil_build_info offset 1m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:1m or ibvigil_build_info offset 1m)
           )
+
+      - record: instance:ibvigil_log_reader_is_new:10m
+        expr: |
+          time() - instance:ibvigil_log_reader_start_time_seconds:now < 600
+          unless instance:ibvigil_log_reader_start_time_seconds:now
+            == instance:ibvigil_log_reader_start_time_seconds:now offset 10m
 
       - record: fabric:opensm_duplicate_guids:increase10m
         expr: |
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_errors_total{code="0D01"})
               - sum by (fabric, job, instance, log) (opensm_errors_total{code="0D01"} offset 10m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 600
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:10m
             or
             sum by (fabric, job, instance, log) (opensm_errors_total{code="0D01"})
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 600 or ibvigil_build_info offset 10m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:10m or ibvigil_build_info offset 10m)
           )
 
       - record: fabric:opensm_sa_requests:rate1m
@@ -182,10 +206,10 @@ groups:
           max by (fabric) (
             sum by (fabric, job, instance, log) (opensm_sa_dropped_total)
               - sum by (fabric, job, instance, log) (opensm_sa_dropped_total offset 1m) >= 0
-              unless on (job, instance) instance:ibvigil_log_reader_age_seconds:now < 60
+              unless on (job, instance) instance:ibvigil_log_reader_is_new:1m
             or
             sum by (fabric, job, instance, log) (opensm_sa_dropped_total)
-              and on (job, instance) (instance:ibvigil_log_reader_age_seconds:now < 60 or ibvigil_build_info offset 1m)
+              and on (job, instance) (instance:ibvigil_log_reader_is_new:1m or ibvigil_build_info offset 1m)
           )
 
       - record: fabric:opensm_sa_top_requester_requests_per_second:max
@@ -288,7 +312,10 @@ groups:
 
       - alert: IBSweepLoop
         expr: |
-          max by (fabric) (opensm_heavy_sweep_failures_in_a_row) >= 3
+          max by (fabric) (
+            opensm_heavy_sweep_failures_in_a_row >= 3
+            unless opensm_heavy_sweep_failures_in_a_row == opensm_heavy_sweep_failures_in_a_row offset 1m
+          )
           and fabric:opensm_failed_sweeps:increase1m > 0
           or
           max by (fabric, guid, port) (ibvigil_finding{name="IBSweepLoop", device=""})
@@ -411,13 +438,14 @@ groups:
       - alert: IBSaUnresponsive
         expr: |
           (
-            fabric:infiniband_sa_up:avg < 0.5
+            max_over_time(fabric:infiniband_sa_up:avg[2m]) < 0.5
+            and fabric:infiniband_sa_up:avg offset 2m < 0.5
+            and on (fabric) max by (fabric, guid, port) (ibvigil_finding{name="IBSaUnresponsive", device=""})
             unless fabric:infiniband_sm_up:avg < 0.5
-            unless (fabric:infiniband_sm_master_is_new:avg >= 0.5 unless fabric:infiniband_sm_master_is_new:avg offset 8m >= 0.5)
+            unless (fabric:infiniband_sm_master_is_new:avg >= 0.5 unless fabric:infiniband_sm_master_is_new:avg offset 10m >= 0.5)
           )
           unless on (fabric)
           max_over_time(ALERTS{alertname=~"IBSmDown|IBSweepLoop|IBSweepStalled|IBSweepStorm|IBSaFlood", alertstate="firing"}[1m])
-        for: 2m
         keep_firing_for: 30s
         labels: {severity: critical}
         annotations:
@@ -947,8 +975,10 @@ groups:
 
       - alert: IBPortDown
         expr: |
-          port:infiniband_active_rate_bytes_per_second:highest
-          unless on (instance, device, port) infiniband_port_state_id > 1
+          (
+            port:infiniband_active_rate_bytes_per_second:highest and on (fabric, instance, device, port) infiniband_port_state_id <= 1
+            or port:infiniband_active_rate_bytes_per_second:highest unless on (instance, device, port) infiniband_port_state_id
+          )
           and on (instance) instance:infiniband_ports_up:now < instance:infiniband_ports_up:highest
           or
           max by (fabric, instance, device, port) (ibvigil_finding{name="IBPortDown", device!=""})
@@ -956,8 +986,10 @@ groups:
           max by (fabric, instance) (
             ibvigil_finding{name="IBPortDown", port=""}
           )
-          unless on (instance) (port:infiniband_active_rate_bytes_per_second:highest
-          unless on (instance, device, port) infiniband_port_state_id > 1)
+          unless on (instance) (
+            port:infiniband_active_rate_bytes_per_second:highest and on (fabric, instance, device, port) infiniband_port_state_id <= 1
+            or port:infiniband_active_rate_bytes_per_second:highest unless on (instance, device, port) infiniband_port_state_id
+          )
           or
           max by (fabric, guid, port) (ibvigil_finding{name="IBPortDown", guid!=""})
         for: 1m
@@ -1045,6 +1077,7 @@ groups:
           unless on (instance, device, port) (
             min_over_time(infiniband_port_state_id[10m]) < 4
             or changes(infiniband_port_link_downed_total[10m]) > 0
+            or resets(infiniband_port_transmit_packets_total[10m]) > 0
           )
           or
           max by (fabric, instance, device, port) (ibvigil_finding{name="IBLinkErrors", device!=""})
@@ -1080,6 +1113,7 @@ groups:
           unless on (instance, device, port) (
             min_over_time(infiniband_port_state_id[5m]) < 4
             or changes(infiniband_port_link_downed_total[5m]) > 0
+            or resets(infiniband_port_transmit_packets_total[5m]) > 0
           )
           or
           max by (fabric, instance, device, port) (ibvigil_finding{name="IBCongestion", device!=""})

@@ -41,6 +41,20 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="IBPortDown", severity="warning", fabric="a", instance="n1", device="mlx5_0", port="1"}'}
 
+  - name: IBPortDown fires once after its fabric has been given a name
+    interval: 1m
+    input_series:
+      - {series: 'ibvigil_build_info{instance="n1"}', values: 1x30}
+      - {series: 'infiniband_port_state_id{fabric="default", instance="n1", device="mlx5_0", port="1"}', values: 4x2 stale}
+      - {series: 'infiniband_port_rate_bytes_per_second{fabric="default", instance="n1", device="mlx5_0", port="1"}', values: 25e9x2 stale}
+      - {series: 'infiniband_port_state_id{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: _x3 4x2 1x9}
+      - {series: 'infiniband_port_rate_bytes_per_second{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: _x3 25e9x2 stale}
+    promql_expr_test:
+      - eval_time: 9m
+        expr: max without (alertstate) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="IBPortDown", severity="warning", fabric="a", instance="n1", device="mlx5_0", port="1"}'}
+
   - name: IBPortDown is quiet for an uncabled port and a renamed device
     interval: 1m
     input_series:
@@ -154,6 +168,18 @@ tests:
       - {series: 'infiniband_port_link_downed_total{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 0x14 1x20}
     promql_expr_test:
       - {eval_time: 30m, expr: 'max_over_time(ALERTS{alertstate="firing"}[30m])', exp_samples: []}
+
+  # The agent starts after the link, so it shows neither a state below Active nor a LinkDowned.
+  - name: IBLinkErrors is quiet for the errors and discards of a reboot
+    interval: 1m
+    input_series:
+      - {series: 'infiniband_port_state_id{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 4x5 stale _x2 4x20}
+      - {series: 'infiniband_port_link_downed_total{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 0x5 stale _x2 0x20}
+      - {series: 'infiniband_port_transmit_packets_total{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 1e9x5 stale _x2 50+50x20}
+      - {series: 'infiniband_port_symbol_error_total{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 0x5 stale _x2 500x20}
+      - {series: 'infiniband_port_transmit_discards_total{fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 0x5 stale _x2 500x20}
+    promql_expr_test:
+      - {eval_time: 25m, expr: 'max_over_time(ALERTS{alertstate="firing"}[25m])', exp_samples: []}
 
   - name: IBCongestion fires for discards and for waiting
     interval: 1m

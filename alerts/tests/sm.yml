@@ -35,6 +35,16 @@ tests:
               description: 'Run sminfo. On the last master, see whether OpenSM is running or hung, and restart it or start a standby. Running jobs go on; new connections and rebooted hosts wait.'
               runbook_url: file:///usr/share/doc/ibvigil/runbooks/IBSmDown.md
 
+  # Silent until the probe at 90 s, and that one waits 3 s for an SA that is still starting.
+  - name: IBSmDown is quiet when nodes that backed off find OpenSM restarted
+    interval: 15s
+    input_series:
+      - {series: 'infiniband_sm_up{fabric="a", instance="sm"}', values: 1x3 0x4 1x20}
+      - {series: 'infiniband_sm_up{fabric="a", instance="n1"}', values: 1x3 0x6 1x20}
+      - {series: 'infiniband_sm_up{fabric="a", instance="n2"}', values: 1x3 0x6 1x20}
+    promql_expr_test:
+      - {eval_time: 6m, expr: 'max_over_time(ALERTS{alertstate="firing"}[6m])', exp_samples: []}
+
   - name: IBSmDown is quiet when one node of two is cut off
     interval: 15s
     input_series:
@@ -79,6 +89,7 @@ tests:
       - {series: 'infiniband_sm_up{fabric="a", instance="sm"}', values: 1x40}
       - {series: 'infiniband_sa_up{fabric="a", instance="sm"}', values: 1x3 0x30}
       - {series: 'infiniband_sm_master_is_new{fabric="a", instance="sm"}', values: 0x40}
+      - {series: 'ibvigil_finding{fabric="a", instance="sm", name="IBSaUnresponsive"}', values: _x12 1x30}
     promql_expr_test:
       - {eval_time: 2m45s, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
       - eval_time: 3m
@@ -93,6 +104,7 @@ tests:
       - {series: 'infiniband_sm_up{fabric="a", instance="sm"}', values: 1x60}
       - {series: 'infiniband_sa_up{fabric="a", instance="sm"}', values: 1x3 0x60}
       - {series: 'infiniband_sm_master_is_new{fabric="a", instance="sm"}', values: 0x3 1x60}
+      - {series: 'ibvigil_finding{fabric="a", instance="n1", name="IBSaUnresponsive"}', values: 1x60}
     promql_expr_test:
       - {eval_time: 10m45s, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m45s])', exp_samples: []}
       - eval_time: 11m
@@ -105,8 +117,19 @@ tests:
     input_series:
       - {series: 'infiniband_sa_up{fabric="a", instance="sm"}', values: 0x40}
       - {series: 'infiniband_sa_up{fabric="a", instance="n1"}', values: 1x40}
+      - {series: 'ibvigil_finding{fabric="a", instance="sm", name="IBSaUnresponsive"}', values: 1x40}
     promql_expr_test:
       - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}
+
+  # A compute node asks again after 1 min, and then not for 2 min.
+  - name: IBSaUnresponsive is quiet for a silence of 75 s that nodes are slow to see the end of
+    interval: 15s
+    input_series:
+      - {series: 'infiniband_sa_up{fabric="a", instance="sm"}', values: 1x3 0x4 1x30}
+      - {series: 'infiniband_sa_up{fabric="a", instance="n1"}', values: 1x3 0x10 1x30}
+      - {series: 'infiniband_sa_up{fabric="a", instance="n2"}', values: 1x4 0x10 1x30}
+    promql_expr_test:
+      - {eval_time: 8m, expr: 'max_over_time(ALERTS{alertstate="firing"}[8m])', exp_samples: []}
 
   - name: IBSmSplitBrain fires when one port sees two masters, and names both
     interval: 15s

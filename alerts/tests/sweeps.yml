@@ -95,6 +95,15 @@ tests:
     promql_expr_test:
       - {eval_time: 20m, expr: 'max_over_time(ALERTS{alertstate="firing"}[20m])', exp_samples: []}
 
+  - name: IBSweepStorm is quiet for a sweep every five minutes on a host whose clock is ahead
+    interval: 15s
+    input_series:
+      - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x199}
+      - {series: 'process_start_time_seconds{instance="sm"}', values: 7200x199}
+      - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="change"}', values: 0x19 1x19 2x19 3x19 4x19 5x19 6x19 7x19 8x19}
+    promql_expr_test:
+      - {eval_time: 44m, expr: 'max_over_time(ALERTS{alertstate="firing"}[44m])', exp_samples: []}
+
   - name: IBSweepLoop fires alone, and ends though the good sweep is never flushed
     interval: 15s
     input_series:
@@ -139,6 +148,16 @@ tests:
     input_series:
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="failed", cause="retry"}', values: 0x23 2x20}
       - {series: 'opensm_heavy_sweep_failures_in_a_row{fabric="a", instance="sm"}', values: 0x23 2 0x20}
+    promql_expr_test:
+      - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}
+
+  - name: IBSweepLoop is quiet for one failure after the last master was killed in a loop
+    interval: 15s
+    input_series:
+      - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="old", result="failed", cause="retry"}', values: 25x60}
+      - {series: 'opensm_heavy_sweep_failures_in_a_row{fabric="a", instance="old"}', values: 25x60}
+      - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="new", result="failed", cause="change"}', values: 0x23 1x30}
+      - {series: 'opensm_heavy_sweep_failures_in_a_row{fabric="a", instance="new"}', values: 0x23 1x30}
     promql_expr_test:
       - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}
 

@@ -66,6 +66,6 @@ fn is_for_rules_only(name: Name) -> bool {
 
 fn can_be_about_a_local_port(name: Name) -> bool {
     use Name::*;
-    matches!(name, LinkFlapping | PortDown | LinkStuckInit | LinkDegraded | LinkErrors)
-        || matches!(name, Congestion | CounterSaturated)
+    [LinkFlapping, PortDown, LinkStuckInit, LinkDegraded, LinkErrors, Congestion, CounterSaturated]
+        .contains(&name)
 }

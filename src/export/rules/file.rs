@@ -31,9 +31,12 @@ impl Group {
         Self { name, interval, records: String::new(), alerts: Vec::new() }
     }
 
-    /// Returns the series' name.
+    /// Once, however many rules ask for it. Returns the series' name.
     pub fn record(&mut self, name: &str, expr: &str) -> String {
-        self.records += &format!("\n- record: {name}\n  expr: |\n{}\n", indented(expr, 4));
+        let rule = format!("\n- record: {name}\n  expr: |\n{}\n", indented(expr, 4));
+        if !self.records.contains(&rule) {
+            self.records += &rule;
+        }
         name.into()
     }
 

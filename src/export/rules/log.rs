@@ -13,7 +13,8 @@ use crate::{
     mad::names::{SA_CLASS, class_name},
 };
 
-const READER_AGE: &str = "instance:ibvigil_log_reader_age_seconds:now";
+const IN_A_ROW: &str = "opensm_heavy_sweep_failures_in_a_row";
+const READER_START: &str = "instance:ibvigil_log_reader_start_time_seconds:now";
 
 pub fn add(group: &mut Group, thresholds: &Thresholds) {
     group.comment(
@@ -21,8 +22,8 @@ pub fn add(group: &mut Group, thresholds: &Thresholds) {
          zero, so all of one counts if it was started, reset or first seen within the window.",
     );
     group.record(
-        READER_AGE,
-        "time() - process_start_time_seconds and on (job, instance) opensm_log_records_total",
+        READER_START,
+        "process_start_time_seconds and on (job, instance) opensm_log_records_total",
     );
     sweep_loop(group, thresholds);
     sweep_stalled(group, thresholds);
@@ -42,21 +43,30 @@ pub fn add(group: &mut Group, thresholds: &Thresholds) {
 pub fn increase(group: &mut Group, what: &str, counter: &str, window: Duration) -> String {
     let (span, seconds) = (Span(window), window.as_secs_f64());
     let sum = "sum by (fabric, job, instance, log)";
+    // The start is by the host's clock, which may be ahead.
+    let is_new = group.record(
+        &format!("instance:ibvigil_log_reader_is_new:{span}"),
+        &format!(
+            "time() - {READER_START} < {seconds}\n\
+             unless {READER_START}\n  == {READER_START} offset {span}"
+        ),
+    );
     let expr = format!(
         "\
 max by (fabric) (
   {sum} ({counter})
     - {sum} ({counter} offset {span}) >= 0
-    unless on (job, instance) {READER_AGE} < {seconds}
+    unless on (job, instance) {is_new}
   or
   {sum} ({counter})
-    and on (job, instance) ({READER_AGE} < {seconds} or ibvigil_build_info offset {span})
+    and on (job, instance) ({is_new} or ibvigil_build_info offset {span})
 )"
     );
     group.record(&format!("fabric:opensm_{what}:increase{span}"), &expr)
 }
 
-/// Failures must also recur: the good sweep that ends a loop may not be flushed for hours.
+/// Failures must also recur, and in the same log: the good sweep that ends a loop may not be
+/// flushed for hours, and the log of a master that was killed never shows one.
 fn sweep_loop(group: &mut Group, thresholds: &Thresholds) {
     let limits = &thresholds.sweep_loop;
     let counter = "opensm_heavy_sweeps_total{result=\"failed\"}";
@@ -64,8 +74,10 @@ fn sweep_loop(group: &mut Group, thresholds: &Thresholds) {
     group
         .alert(Name::SweepLoop, "Heavy sweeps keep failing")
         .when(format!(
-            "max by (fabric) (opensm_heavy_sweep_failures_in_a_row) >= {}\nand {failed} > 0",
-            limits.failures
+            "max by (fabric) (\n  {IN_A_ROW} >= {}\n  \
+             unless {IN_A_ROW} == {IN_A_ROW} offset {}\n)\nand {failed} > 0",
+            limits.failures,
+            Span(*limits.quiet),
         ))
         .when(finding(Name::SweepLoop));
 }
@@ -99,7 +111,7 @@ fn sweep_storm(group: &mut Group, thresholds: &Thresholds) {
   {sweeps} >= {}
   or {sweeps} >= {} and {seconds} >= {busy}
 )
-unless on (fabric) max_over_time(opensm_heavy_sweep_failures_in_a_row[{}]) >= {}",
+unless on (fabric) max_over_time({IN_A_ROW}[{}]) >= {}",
         limits.sweeps,
         limits.slow_sweeps,
         Span(2 * *limits.window),

@@ -48,7 +48,11 @@ fn down(group: &mut Group, config: &Config, best_rate: &str) {
     let (up, most_up) = history::remember(group, history::PORTS_UP, &count);
     let wanted = config.expect.active_ports.map_or(most_up, |expected| expected.to_string());
     let short = format!("and on (instance) {up} < {wanted}");
-    let lost = format!("{best_rate}\nunless on (instance, device, port) {STATE} > 1");
+    // Down or gone. A port is remembered under each name that its fabric has had.
+    let lost = format!(
+        "(\n  {best_rate} and on ({PORT}) {STATE} <= 1\n  \
+         or {best_rate} unless on (instance, device, port) {STATE}\n)"
+    );
     let name = Name::PortDown;
     let alert = group.alert(name, "A port is down").lasting(*config.thresholds.port_down.duration);
     alert.when(format!("{lost}\n{short}")).when(port_finding(name));
@@ -58,7 +62,7 @@ fn down(group: &mut Group, config: &Config, best_rate: &str) {
         node += &format!("\n  or {AGENT} {short}");
     }
     alert
-        .when(format!("max by (fabric, instance) (\n  {node}\n)\nunless on (instance) ({lost})"))
+        .when(format!("max by (fabric, instance) (\n  {node}\n)\nunless on (instance) {lost}"))
         .when(format!(
             "max by (fabric, guid, port) (ibvigil_finding{{name=\"{name}\", guid!=\"\"}})"
         ));
@@ -71,11 +75,13 @@ fn rise(stem: &str, window: Period) -> String {
 }
 
 /// A link that goes down or comes up makes errors and discards, and is not at fault for them.
+/// A reboot shows only in the counters' reset, since the agent starts after the link.
 fn undisturbed(window: Period) -> String {
     let span = Span(*window);
     format!(
         "unless on (instance, device, port) (\n  min_over_time({STATE}[{span}]) < 4\n  \
-         or changes(infiniband_port_link_downed_total[{span}]) > 0\n)"
+         or changes(infiniband_port_link_downed_total[{span}]) > 0\n  \
+         or resets(infiniband_port_transmit_packets_total[{span}]) > 0\n)"
     )
 }
 

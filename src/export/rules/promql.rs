@@ -52,7 +52,8 @@ pub fn port_finding(name: Name) -> String {
 /// For a condition that must last, in an alert whose other conditions must not wait for `for`.
 pub fn held(series: &str, comparison: &str, duration: Duration) -> String {
     let span = Span(duration);
-    format!("min_over_time({series}[{span}]) {comparison}\nand {series} offset {span} {comparison}")
+    let worst = if comparison.starts_with('<') { "max_over_time" } else { "min_over_time" };
+    format!("{worst}({series}[{span}]) {comparison}\nand {series} offset {span} {comparison}")
 }
 
 #[cfg(test)]

@@ -1,14 +1,12 @@
 //! Alerts about the SMs, by the vote of the ports that watch them. A tie does not page: of two
 //! nodes, the one that hears nothing may be the one that is cut off.
 
-use std::time::Duration;
-
 use super::{
     annotations::{Fallback, NODE},
     fabric_interval,
     file::Group,
     history,
-    promql::{Span, quoted},
+    promql::{Span, finding, held, quoted},
 };
 use crate::{
     config::{Config, Thresholds},
@@ -63,22 +61,25 @@ fn recent_master() -> Fallback {
     Fallback::Query { query, each: NODE }
 }
 
+/// The vote lags: a node that has backed off keeps its 0 for two minutes after the SA is back. So
+/// one agent must also have found the SA silent at both ends of the duration.
 fn sa_unresponsive(group: &mut Group, thresholds: &Thresholds) {
     let limits = &thresholds.sa_unresponsive;
     let new = group.record(
         "fabric:infiniband_sm_master_is_new:avg",
         "avg by (fabric) (infiniband_sm_master_is_new)",
     );
-    let mut condition = format!("{SA_UP} < 0.5\nunless {SM_UP} < 0.5");
-    let grace = limits.new_master.saturating_sub(*limits.duration);
-    if grace >= Duration::from_millis(1) {
-        condition += &format!("\nunless ({new} >= 0.5 unless {new} offset {} >= 0.5)", Span(grace));
-    }
-    group
-        .alert(Name::SaUnresponsive, "The SA does not answer")
-        .when(condition)
-        .lasting(*limits.duration)
-        .blaming(masters());
+    let (name, grace) = (Name::SaUnresponsive, Span(*limits.new_master));
+    let condition = format!(
+        "\
+{}
+and on (fabric) {}
+unless {SM_UP} < 0.5
+unless ({new} >= 0.5 unless {new} offset {grace} >= 0.5)",
+        held(SA_UP, "< 0.5", *limits.duration),
+        finding(name),
+    );
+    group.alert(name, "The SA does not answer").when(condition).blaming(masters());
 }
 
 /// Only an SM host is believed alone: any other node may just have been moved to another subnet.
