@@ -26,7 +26,7 @@ pub struct Site {
 
 impl Site {
     pub fn start(config: &str, agents: impl IntoIterator<Item = AgentBuilder>) -> Self {
-        let config = format!("poll.interval = '1s'\n{config}");
+        let config = format!("poll.interval = '1s'\nalertmanager.resend = '5s'\n{config}");
         let (by_rules, by_push) = (Pager::start(), Pager::start());
         let start = |agent: AgentBuilder| {
             agent.config(&config).flag("--alertmanager.url", by_push.alertmanager.url()).start()

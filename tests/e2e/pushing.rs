@@ -98,3 +98,60 @@ fn a_compute_node_pushes_its_own_port_but_not_the_sm_unless_told_to() {
     let pages: Vec<_> = pages.iter().map(|it| (it.name(), it.labels["node"].as_str())).collect();
     assert_eq!(pages, [("IBSmDown", "node0006"), ("IBPortDown", "node0005")]);
 }
+
+#[test]
+fn one_agent_does_not_resolve_what_another_still_sees() {
+    let fabric = Fabric::default();
+    let opensm = OpenSm::on(&fabric, "node0000").start();
+    let webhook = Webhook::start();
+    let alertmanager = Alertmanager::start(&webhook.alertmanager_config());
+    let config = "thresholds = { sm_down.duration = '2s', port_down.duration = '5s', clear_after = '1s' }\n\
+                  alertmanager = { push_sm_findings = true, resend = '10m' }";
+    let agents = ["node0005", "node0006"].map(|node| {
+        let agent = Agent::on(&fabric, node).flag("--alertmanager.url", alertmanager.url());
+        let agent = agent.config(config).eager();
+        wait_for_sum(&agent, "infiniband_sm_up", &[], 1.0);
+        agent
+    });
+    opensm.kill();
+    for agent in &agents {
+        wait_for("the node's verdict", PATIENCE, || agent.finding("IBSmDown"));
+    }
+    webhook.wait_for("IBSmDown", "firing", PATIENCE);
+    // It loses sight of the SM. Its port's alert comes later than a resolution would.
+    fabric.unlink("node0005", 1);
+    wait_until("its verdict to end", PATIENCE, || agents[0].finding("IBSmDown").is_none());
+    webhook.wait_for("IBPortDown", "firing", PATIENCE);
+    assert!(alertmanager.alerts().iter().any(|it| it["labels"]["alertname"] == "IBSmDown"));
+}
+
+#[test]
+fn a_host_whose_clock_is_behind_does_not_skip_the_group_wait() {
+    let (log, webhook) = (Log::empty(), Webhook::start());
+    let alertmanager = Alertmanager::start(&webhook.alertmanager_config());
+    let agent = Agent::outside()
+        .env("LD_PRELOAD", faketime())
+        .env("FAKETIME", "-2h")
+        .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+        .env("NO_FAKE_STAT", "1")
+        .flag("--opensm.log", &log.path)
+        .flag("--alertmanager.url", alertmanager.url())
+        .eager();
+    wait_for_source(&agent, "alertmanager", true);
+    let before = jiff::Timestamp::now();
+    log.fail_to_send(10);
+    let alert = wait_for(ALERT, PATIENCE, || alertmanager.alerts().pop());
+    // Alertmanager counts the wait from the alert's start.
+    let starts: jiff::Timestamp = alert["startsAt"].as_str().unwrap().parse().unwrap();
+    assert!(starts > before - PATIENCE, "{alert}");
+}
+
+#[test]
+fn a_label_that_alertmanager_would_refuse_every_alert_for_stops_the_start() {
+    let (dir, mock) = (temp_dir("labels"), Webhook::start());
+    let config = format!("alertmanager = {{ url = '{}', labels.my-site = 'a' }}", mock.url());
+    let mut agent = ibvigil();
+    agent.arg("--web.listen-address=127.0.0.1:0").arg("--config.file");
+    let (said, code) = outcome(agent.arg(write_file(dir.path(), "ibvigil.toml", &config)));
+    assert!(code != 0 && said.contains("my-site"), "{said}");
+}

@@ -1,5 +1,6 @@
-//! The time as one Alertmanager has it. It takes an alert whose end is past for a resolved one, so
-//! going by a host's clock that is a few minutes slow would silence that host.
+//! The time as one Alertmanager has it. It takes an alert whose end is past for a resolved one, and
+//! counts `group_wait` from an alert's start, so a host's clock that is slow would silence that
+//! host, or deliver a consequence before its cause.
 
 use std::time::Duration;
 
@@ -20,8 +21,10 @@ impl Clock {
         Self { set_at: now, set_to: time }
     }
 
-    pub fn at(&self, now: Moment) -> Timestamp {
-        self.set_to.checked_add(now - self.set_at).unwrap_or(Timestamp::MAX)
+    /// Also for a moment before the clock was set.
+    pub fn at(&self, moment: Moment) -> Timestamp {
+        let later = self.set_to.checked_add(moment - self.set_at).unwrap_or(Timestamp::MAX);
+        later.checked_sub(self.set_at - moment).unwrap_or(Timestamp::MIN)
     }
 
     pub fn correct(&mut self, now: Moment, told: Timestamp) {

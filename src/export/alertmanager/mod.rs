@@ -34,9 +34,8 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<()> {
             loop {
                 let active = to_push(&shared);
                 let all_is_well = active.is_empty();
-                let time = clock.at(shared.now());
-                outbox.update(shared.now(), time, active, &config.thresholds);
-                let alerts = outbox.alerts(time, config, &shared.host);
+                outbox.update(shared.now(), active, &config.thresholds);
+                let alerts = outbox.alerts(shared.now(), &clock, config, &shared.host);
                 let is_idle = all_is_well && alerts.as_array().is_some_and(Vec::is_empty);
                 let (condition, wait) = match client.post(&alerts) {
                     Ok(date) => {

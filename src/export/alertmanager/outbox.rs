@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::clock::Clock;
 use crate::{
     config::{Config, Thresholds},
-    findings::{Incident, Key},
+    findings::{Incident, Key, Name},
     moment::Moment,
 };
 
@@ -20,7 +21,8 @@ const RESOLUTION_LIFETIME: Duration = Duration::from_mins(15);
 
 #[derive(Default)]
 pub struct Outbox {
-    firing: BTreeMap<Key, Incident>,
+    /// With the moment at which each was first to be sent.
+    firing: BTreeMap<Key, (Incident, Moment)>,
     /// With the last moment at which a cause of each was active.
     held_back: BTreeMap<Key, Moment>,
     resolved: BTreeMap<Key, Resolution>,
@@ -28,20 +30,15 @@ pub struct Outbox {
 
 struct Resolution {
     incident: Incident,
-    at: (Moment, Timestamp),
+    began: Moment,
+    ended: Moment,
     deliveries: u32,
 }
 
 impl Outbox {
     /// One incident is one page: what begins while its cause is active is not sent. What came
     /// first is left to Alertmanager's inhibition, and ends with the cause as that does.
-    pub fn update(
-        &mut self,
-        now: Moment,
-        wall_clock: Timestamp,
-        active: Vec<Incident>,
-        thresholds: &Thresholds,
-    ) {
+    pub fn update(&mut self, now: Moment, active: Vec<Incident>, thresholds: &Thresholds) {
         let mut active: BTreeMap<_, _> =
             active.into_iter().map(|it| (Key::of(&it.fabric, &it.finding), it)).collect();
         let causes: Vec<_> =
@@ -53,6 +50,11 @@ impl Outbox {
                 self.held_back.insert(key.clone(), now);
             }
         }
+        // A resolution would end the alert for all who push it, and the next of them would page
+        // again. So it is left to expire, unless it must not outlast its cause's inhibition.
+        self.firing.retain(|key, _| {
+            active.contains_key(key) || !others_may_push(key) || self.held_back.contains_key(key)
+        });
         self.held_back.retain(|key, caused| {
             active.contains_key(key) && now - *caused <= key.name.outlasts_its_cause_by(thresholds)
         });
@@ -61,12 +63,16 @@ impl Outbox {
                 .get(key)
                 .is_none_or(|caused| *caused == now && self.firing.contains_key(key))
         });
-        for (key, incident) in std::mem::replace(&mut self.firing, active) {
-            self.resolved
-                .insert(key, Resolution { incident, at: (now, wall_clock), deliveries: 0 });
+        let mut before = std::mem::take(&mut self.firing);
+        for (key, incident) in active {
+            let began = before.remove(&key).map_or(now, |(_, began)| began);
+            self.firing.insert(key, (incident, began));
+        }
+        for (key, (incident, began)) in before {
+            self.resolved.insert(key, Resolution { incident, began, ended: now, deliveries: 0 });
         }
         self.resolved.retain(|key, it| {
-            !self.firing.contains_key(key) && now - it.at.0 < RESOLUTION_LIFETIME
+            !self.firing.contains_key(key) && now - it.ended < RESOLUTION_LIFETIME
         });
     }
 
@@ -78,21 +84,27 @@ impl Outbox {
     }
 
     /// The body for `/api/v2/alerts`.
-    pub fn alerts(&self, now: Timestamp, config: &Config, host: &str) -> Value {
-        let lifetime = *config.alertmanager.resend * RESENDS_TO_EXPIRY;
-        let expiry = now.checked_add(lifetime).unwrap_or(Timestamp::MAX);
-        let firing = self.firing.values().map(|incident| (incident, expiry));
-        let resolved = self.resolved.values().map(|it| (&it.incident, it.at.1));
+    pub fn alerts(&self, now: Moment, clock: &Clock, config: &Config, host: &str) -> Value {
+        let expiry = now + *config.alertmanager.resend * RESENDS_TO_EXPIRY;
+        let firing = self.firing.values().map(|(incident, began)| (incident, *began, expiry));
+        let resolved = self.resolved.values().map(|it| (&it.incident, it.began, it.ended));
         firing
             .chain(resolved)
-            .map(|(incident, ends)| alert(incident, now, ends, config, host))
+            .map(|(it, starts, ends)| alert(it, clock.at(starts), clock.at(ends), config, host))
             .collect()
     }
 }
 
+/// What every SM host, or every node with the fabric view, finds alike.
+fn others_may_push(key: &Key) -> bool {
+    key.name.needs_a_wide_view()
+        || matches!(key.name, Name::NodesLost | Name::DuplicateGuid)
+        || key.subject.contains_key("guid")
+}
+
 fn alert(
     incident: &Incident,
-    now: Timestamp,
+    starts: Timestamp,
     ends: Timestamp,
     config: &Config,
     host: &str,
@@ -109,8 +121,6 @@ fn alert(
     ];
     let subject = finding.labels.iter().map(|(name, value)| (*name, value.as_str()));
     labels.extend(own.into_iter().chain(subject).map(|(name, value)| (name.into(), value.into())));
-    // Alertmanager refuses an alert that ends before it starts, as after a step of the clock.
-    let starts = incident.start.parse().unwrap_or(now).min(now).min(ends);
     json!({
         "labels": labels,
         "annotations": {
@@ -129,7 +139,7 @@ fn alert(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::findings::{Finding, Name};
+    use crate::findings::Finding;
 
     /// Each alert that goes out, with the minute and second of its end.
     fn sent(outbox: &mut Outbox, second: i64, names: &[Name]) -> Vec<String> {
@@ -139,10 +149,11 @@ mod tests {
             start: "1970-01-01T00:00:00Z".into(),
             end: None,
         };
-        let (clock, config) = (Timestamp::from_second(second).unwrap(), Config::default());
+        let (now, config) = (Moment::from_seconds(second), Config::default());
+        let clock = Clock::new(Moment::default(), Timestamp::UNIX_EPOCH);
         let active = names.iter().map(incident).collect();
-        outbox.update(Moment::from_seconds(second), clock, active, &config.thresholds);
-        let alerts = outbox.alerts(clock, &config, "host");
+        outbox.update(now, active, &config.thresholds);
+        let alerts = outbox.alerts(now, &clock, &config, "host");
         outbox.delivered();
         let brief = |it: &Value| {
             let (name, ends) = (&it["labels"]["alertname"], &it["endsAt"]);
@@ -171,5 +182,17 @@ mod tests {
         assert_eq!(sent(outbox, 0, TIMEOUTS), ["IBMadTimeouts 02:00"]);
         assert_eq!(sent(outbox, 10, BOTH), ["IBSweepLoop 02:10", "IBMadTimeouts 02:10"]);
         assert_eq!(sent(outbox, 20, TIMEOUTS), ["IBSweepLoop 00:20", "IBMadTimeouts 00:20"]);
+    }
+
+    #[test]
+    fn what_others_may_push_expires_unless_its_cause_ends_too() {
+        const SILENT: &[Name] = &[Name::SaUnresponsive];
+        let outbox = &mut Outbox::default();
+        assert_eq!(sent(outbox, 0, SILENT), ["IBSaUnresponsive 02:00"]);
+        assert_eq!(sent(outbox, 10, &[]), [""; 0]);
+
+        sent(outbox, 20, SILENT);
+        sent(outbox, 30, &[Name::SaFlood, Name::SaUnresponsive]);
+        assert_eq!(sent(outbox, 40, &[]), ["IBSaFlood 00:40", "IBSaUnresponsive 00:40"]);
     }
 }
