@@ -7,4 +7,4 @@ datasources:
     url: http://localhost:9090
     jsonData:
       # Your scrape interval. Grafana sizes its rate windows by it.
-      timeInterval: 15s
+      timeInterval: 30s
