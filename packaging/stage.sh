@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
 # Lays out everything that the packages install.
 set -euo pipefail
-shopt -s nullglob
 umask 022
 
 binary=${1:?usage: stage.sh BINARY ROOT}
@@ -10,7 +9,7 @@ cd "$(dirname "$0")/.."
 
 # put DIRECTORY FILE...
 put() {
-    (($# == 1)) || install -D -m 644 -t "$root/$1" "${@:2}"
+    install -D -m 644 -t "$root/$1" "${@:2}"
 }
 
 install -D "$binary" "$root/usr/bin/ibvigil"
@@ -20,11 +19,9 @@ put usr/lib/udev/rules.d packaging/systemd/60-ibvigil.rules
 install -D -m 644 packaging/systemd/sysusers.conf "$root/usr/lib/sysusers.d/ibvigil.conf"
 put usr/share/ibvigil packaging/ibvigil.toml
 put usr/share/ibvigil/systemd packaging/systemd/{sm-host,whole-fabric}.conf
-put usr/share/ibvigil/alerts alerts/*.y*ml
+put usr/share/ibvigil/alerts alerts/*.yml
 put usr/share/ibvigil/dashboards dashboards/*.json
-if [[ -d dashboards/provisioning ]]; then
-    cp -r --no-preserve=mode dashboards/provisioning "$root/usr/share/ibvigil/dashboards/"
-fi
+put usr/share/ibvigil/dashboards/provisioning dashboards/provisioning/*.yml
 put usr/share/doc/ibvigil LICENSE docs/*.md
 put usr/share/doc/ibvigil/runbooks docs/runbooks/*.md
 cargo run --locked --quiet --example manuals -- "$root/usr/share"
