@@ -21,7 +21,9 @@ pub struct Hosts {
 impl Hosts {
     pub fn of(topology: &Topology) -> Self {
         let mut hosts = Self::default();
-        for end in topology.host_ports() {
+        // Engines leave out routes between spines on purpose, and so between what is inside them.
+        let is_host = |end: &End| !topology[end.node].info.is_aggregation_node();
+        for end in topology.host_ports().filter(is_host) {
             let is_active = topology[end].is_active()
                 && topology[end].peer.is_some_and(|peer| topology[peer].is_active());
             let has_own_lids = topology.lid(end).is_some()

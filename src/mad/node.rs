@@ -3,6 +3,7 @@ use super::{Destination, Field, Guid, Query, Request};
 const NODE_DESCRIPTION: u16 = 0x0010;
 const NODE_INFO: u16 = 0x0011;
 const DESCRIPTION_LEN: usize = 64;
+const AGGREGATION_NODE: u16 = 0xcf09;
 
 const NODE_TYPE: Field = Field::new(16, 8);
 const NUM_PORTS: Field = Field::new(24, 8);
@@ -35,6 +36,11 @@ pub struct NodeInfo {
 }
 
 impl NodeInfo {
+    /// The SHARP engine inside an NVIDIA switch, which shows as an adapter on its last port.
+    pub fn is_aggregation_node(&self) -> bool {
+        self.kind == NodeKind::Adapter && self.device_id == AGGREGATION_NODE
+    }
+
     pub fn query(to: impl Into<Destination>) -> Query<Self> {
         Query {
             request: Request::smp(to.into(), NODE_INFO, 0),

@@ -17,6 +17,25 @@ fn a_healthy_fat_tree_of_2048_hosts_has_no_finding() {
     assert_eq!((&audit["credit_loops"], &audit["sa_requests"]), (&"none".into(), &0.into()));
 }
 
+/// Up/down routing has no way from one spine to another, and minhop's ways make a cycle.
+#[test]
+fn the_aggregation_nodes_inside_switches_are_not_hosts() {
+    let mut tree = fat_tree(3, 4, 4);
+    let switches: Vec<_> = tree.switches().map(|it| (it.name.clone(), it.guid)).collect();
+    for (switch, _) in &switches {
+        let inside = tree.add_host();
+        tree.node_mut(&inside).device_id = 0xcf09;
+        tree.connect((switch, 8), (&inside, 1));
+    }
+    let roots: String = switches[..3].iter().map(|(_, guid)| format!("{guid:#018x}\n")).collect();
+    for engine in [&["-R", "updn", "-a", "roots"][..], &["-R", "minhop"]] {
+        let fabric = Fabric::start(tree.clone());
+        let _opensm = OpenSm::on(&fabric, "node0000").file("roots", &roots).args(engine).start();
+        let audit = report(&fabric, "node0003", &["audit"], 0);
+        assert_eq!(audit["routes"]["working"], 16 * 15);
+    }
+}
+
 #[test]
 fn a_fabric_that_never_had_an_sm_says_what_was_skipped() {
     let text = run(&Fabric::default(), "node0003", &["audit"]);

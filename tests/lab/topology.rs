@@ -14,6 +14,8 @@ pub struct Node {
     pub description: String,
     pub guid: u64,
     pub is_switch: bool,
+    /// NodeInfo's DeviceID.
+    pub device_id: u16,
     pub ports: u8,
     /// The peer and its port, by local port.
     pub links: BTreeMap<u8, (String, u8)>,
@@ -67,7 +69,9 @@ impl Topology {
 
     fn add(&mut self, name: &str, description: String, guid: u64, is_switch: bool, ports: u8) {
         let (name, links, port_options) = (name.into(), BTreeMap::new(), BTreeMap::new());
-        self.nodes.push(Node { name, description, guid, is_switch, ports, links, port_options });
+        let node =
+            Node { name, description, guid, is_switch, device_id: 0, ports, links, port_options };
+        self.nodes.push(node);
     }
 
     pub fn connect(&mut self, a: (&str, u8), b: (&str, u8)) {
@@ -108,7 +112,7 @@ impl Topology {
         for node in &self.nodes {
             let Node { name, description, guid, ports, .. } = node;
             let (key, kind) = if node.is_switch { ("switch", "Switch") } else { ("ca", "Hca") };
-            writeln!(text, "{key}guid={guid:#x}").unwrap();
+            writeln!(text, "devid={:#x}\n{key}guid={guid:#x}", node.device_id).unwrap();
             writeln!(text, "{kind} {ports} \"{name}\" # \"{description}\"").unwrap();
             for (port, (peer, peer_port)) in &node.links {
                 let options = node.port_options.get(port).map_or("", String::as_str);
