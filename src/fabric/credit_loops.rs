@@ -37,12 +37,8 @@ impl<K: Copy + Eq + std::hash::Hash, W> Waits<K, W> {
         Self { graph: DiGraph::default(), vertices: HashMap::new() }
     }
 
-    fn add(&mut self, waiting: K, awaited: K, witness: W) {
-        let [from, to] = [waiting, awaited]
-            .map(|key| *self.vertices.entry(key).or_insert_with(|| self.graph.add_node(key)));
-        if !self.graph.contains_edge(from, to) {
-            self.graph.add_edge(from, to, witness);
-        }
+    fn vertex(&mut self, key: K) -> NodeIndex {
+        *self.vertices.entry(key).or_insert_with(|| self.graph.add_node(key))
     }
 
     /// The groups within which every vertex waits for every other.
@@ -186,7 +182,10 @@ impl<'a> Suspects<'a> {
                 match (buffer(first), buffer(crossing.second), level) {
                     (Some((_, DROPPING_LANE)), ..) | (_, Some((_, DROPPING_LANE)), _) => {}
                     (Some(waiting), Some(awaited), Some(level)) => {
-                        waits.add(waiting, awaited, ((self.lid(host), *destination), level));
+                        let [from, to] = [waiting, awaited].map(|buffer| waits.vertex(buffer));
+                        if !waits.graph.contains_edge(from, to) {
+                            waits.graph.add_edge(from, to, ((self.lid(host), *destination), level));
+                        }
                     }
                     _ => is_complete = false,
                 }
@@ -208,11 +207,18 @@ impl<'a> Suspects<'a> {
 
 /// Numbers the groups of exit ports that wait for each other.
 fn knots_without_lanes(topology: &Topology, turns: &[Turn]) -> HashMap<End, usize> {
+    let pairs = || {
+        let upstream = |turn: &Turn| topology[turn.exit.node.port(turn.entry_port)].peer;
+        turns.iter().filter_map(move |turn| Some((upstream(turn)?, turn.exit)))
+    };
+    // An exit that waits for none is in no cycle. On a tree, millions of turns lead to such.
+    let place = |exit: End| exit.node.index() << u8::BITS | usize::from(exit.port);
+    let mut is_waiting = vec![false; topology.nodes().len() << u8::BITS];
+    pairs().for_each(|(waiting, _)| is_waiting[place(waiting)] = true);
     let mut waits = Waits::new();
-    for turn in turns {
-        if let Some(upstream) = topology[turn.exit.node.port(turn.entry_port)].peer {
-            waits.add(upstream, turn.exit, ());
-        }
+    for (waiting, awaited) in pairs().filter(|(_, awaited)| is_waiting[place(*awaited)]) {
+        let [from, to] = [waiting, awaited].map(|exit| waits.vertex(exit));
+        waits.graph.add_edge(from, to, ());
     }
     let numbered = waits.knots().into_iter().enumerate();
     let members = numbered.flat_map(|(number, knot)| knot.into_iter().map(move |it| (it, number)));
