@@ -134,7 +134,8 @@ impl Audit<'_> {
         let addresses = topology.nodes().flat_map(|node| topology.addresses(node));
         let lids = addresses.flat_map(|end| topology.lids(end));
         let progress = self.survey.progress("Reading forwarding tables");
-        self.reader.forwarding(&mut self.tables, topology.switches(), lids, progress);
+        let starts = self.hosts.by_switch.keys().copied().chain(topology.switch_of(topology.local));
+        self.reader.forwarding(&mut self.tables, starts, lids, progress);
         self.survey.announce("Following routes");
         let check = routes::check(topology, &self.tables, self.hosts);
         self.conclusions.findings.extend(check.faults.findings(topology));
@@ -209,6 +210,8 @@ impl Audit<'_> {
     /// Counters travel by LID, so a port that the tables cut off would only add timeouts.
     fn counters(&mut self) -> Readings {
         let topology = &self.survey.topology;
+        let here = topology.lid(topology.local);
+        self.reader.forwarding(&mut self.tables, topology.switches(), here, |_, _| ());
         let is_broken = |from: End, to: End| {
             let outcome = |lid| self.tables.path(topology, topology.addressed(from), lid).outcome;
             matches!(topology.lid(to).map(outcome), Some(Outcome::Broken(..)))

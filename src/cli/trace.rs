@@ -1,9 +1,6 @@
 //! `ibvigil trace`: the route between two ports, in both directions.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    fmt,
-};
+use std::{collections::BTreeSet, fmt};
 
 use anyhow::{bail, ensure};
 use serde::Serialize;
@@ -144,16 +141,11 @@ fn resolve(topology: &Topology, text: &str) -> anyhow::Result<Endpoint> {
 
 /// Reads only the tables of the switches that the route comes to.
 fn follow(reader: &mut TableReader<'_>, topology: &Topology, from: End, lid: Lid) -> Path {
-    let (mut tables, mut asked) = (Tables::unread(topology), HashSet::new());
-    loop {
-        let path = tables.path(topology, from, lid);
-        match path.outcome {
-            Outcome::UnreadTable(switch) if asked.insert(switch) => {
-                reader.forwarding(&mut tables, [switch], [lid], |_, _| ());
-            }
-            _ => return path.with_loop_blamed(topology, lid),
-        }
+    let mut tables = Tables::unread(topology);
+    if let Outcome::UnreadTable(first) = tables.path(topology, from, lid).outcome {
+        reader.forwarding(&mut tables, [first], [lid], |_, _| ());
     }
+    tables.path(topology, from, lid).with_loop_blamed(topology, lid)
 }
 
 fn shared_partitions(

@@ -1,6 +1,6 @@
 //! The switches' linear forwarding tables, and what they do with one packet.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::{End, NodeId, Topology};
 use crate::mad::{
@@ -10,6 +10,7 @@ use crate::mad::{
 };
 
 const NO_PORT: u8 = 0xff;
+const BLOCKS_PER_TABLE: usize = (u16::MAX / LIDS_PER_BLOCK) as usize + 1;
 
 /// As much of each table as was read.
 #[derive(Debug)]
@@ -80,6 +81,19 @@ impl Tables {
         }
     }
 
+    pub fn has_top(&self, switch: NodeId) -> bool {
+        self.0[switch.index()].is_some()
+    }
+
+    /// Whether the block is below the top, and unread.
+    pub fn lacks_block(&self, switch: NodeId, number: u16) -> bool {
+        matches!(self.slot(switch, number), Some(None))
+    }
+
+    fn slot(&self, switch: NodeId, number: u16) -> Option<&Option<ForwardingBlock>> {
+        self.0[switch.index()].as_ref()?.blocks.get(usize::from(number))
+    }
+
     fn entry(&self, switch: NodeId, lid: Lid) -> Option<u8> {
         let table = self.0[switch.index()].as_ref()?;
         if lid > table.top {
@@ -141,6 +155,63 @@ pub fn cross(topology: &Topology, exit: End, lid: Lid) -> Result<End, Outcome> {
     }
 }
 
+/// Finds the blocks that packets for some LIDs can come to, one hop at a time. A spine carries few
+/// of the destinations, so much of its table need not be read.
+pub struct Reach {
+    /// By block, the places of the LIDs in it.
+    lids: BTreeMap<u16, Vec<u8>>,
+    /// By switch, then block.
+    reached: Vec<bool>,
+    /// The blocks of each switch that the last hop came to for the first time.
+    pub front: BTreeMap<NodeId, Vec<u16>>,
+}
+
+impl Reach {
+    pub fn new(
+        topology: &Topology,
+        starts: impl IntoIterator<Item = NodeId>,
+        lids: impl IntoIterator<Item = Lid>,
+    ) -> Self {
+        let reached = vec![false; topology.nodes().len() * BLOCKS_PER_TABLE];
+        let mut reach = Self { lids: BTreeMap::new(), reached, front: BTreeMap::new() };
+        for Lid(lid) in lids {
+            reach.lids.entry(lid / LIDS_PER_BLOCK).or_default().push((lid % LIDS_PER_BLOCK) as u8);
+        }
+        let numbers: Vec<_> = reach.lids.keys().copied().collect();
+        for switch in starts {
+            numbers.iter().for_each(|number| reach.arrive(switch, *number));
+        }
+        reach
+    }
+
+    /// Follows the entries of the front, as far as `tables` has them.
+    pub fn advance(&mut self, topology: &Topology, tables: &Tables) {
+        let lids = std::mem::take(&mut self.lids);
+        for (switch, numbers) in std::mem::take(&mut self.front) {
+            let mut next = [None; 1 << u8::BITS];
+            for exit in topology.ends_of(switch) {
+                let entry = cross(topology, exit, Lid::default()).ok();
+                next[usize::from(exit.port)] = entry.map(|entry| entry.node);
+            }
+            for number in numbers {
+                let Some(Some(block)) = tables.slot(switch, number) else { continue };
+                let ports = lids[&number].iter().map(|place| block[usize::from(*place)]);
+                for onward in ports.filter_map(|port| next[usize::from(port)]) {
+                    self.arrive(onward, number);
+                }
+            }
+        }
+        self.lids = lids;
+    }
+
+    fn arrive(&mut self, switch: NodeId, number: u16) {
+        let reached = &mut self.reached[switch.index() * BLOCKS_PER_TABLE + usize::from(number)];
+        if !std::mem::replace(reached, true) {
+            self.front.entry(switch).or_default().push(number);
+        }
+    }
+}
+
 /// Hops to the switch of the destination last asked about.
 #[derive(Default)]
 pub struct Distances {
@@ -173,5 +244,28 @@ impl Distances {
             }
         }
         Self { target, hops }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fabric::sample;
+
+    #[test]
+    fn only_the_blocks_that_routes_come_to_are_reached() {
+        // Each leaf's only host is routed over spine1. The first 24 hosts have LIDs in block 15.
+        let mut tree = sample::fat_tree(3, 30, 1);
+        tree.route("leaf0", tree.lid("host29"), 4);
+        let (topology, tables) = (&tree.topology, tree.tables());
+        let lids = ["host1", "host29"].map(|host| tree.lid(host));
+        let mut reach = Reach::new(topology, [tree.end("leaf0", 0).node], lids);
+        let mut hops = Vec::new();
+        while !reach.front.is_empty() {
+            let named = reach.front.iter().map(|(at, it)| format!("{} {it:?}", topology[*at].name));
+            hops.push(named.collect::<Vec<_>>().join(", "));
+            reach.advance(topology, &tables);
+        }
+        assert_eq!(hops, ["leaf0 [15, 16]", "spine1 [15], spine2 [16]", "leaf1 [15], leaf29 [16]"]);
     }
 }

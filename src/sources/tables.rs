@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
-    fabric::{End, NodeId, Question, Silence, Topology, forwarding::Tables, routes::Turn},
+    fabric::{
+        End, NodeId, Question, Silence, Topology,
+        forwarding::{Reach, Tables},
+        routes::Turn,
+    },
     mad::{
         DirectedRoute, Lid, Query,
-        tables::{self, KEYS_PER_BLOCK, LIDS_PER_BLOCK, LaneMap, PartitionKey},
+        tables::{self, KEYS_PER_BLOCK, LaneMap, PartitionKey},
     },
     umad::{Error, Pace, Umad},
 };
@@ -24,33 +28,40 @@ impl<'a> TableReader<'a> {
         Self { umad, topology, pace, silences: Vec::new() }
     }
 
-    /// Reads only the blocks that hold `lids`. `progress` hears the blocks read and wanted.
+    /// Reads what `into` lacks of the routes from `starts` to `lids`. `progress` hears the blocks
+    /// read, and those wanted so far.
     pub fn forwarding(
         &mut self,
         into: &mut Tables,
-        switches: impl IntoIterator<Item = NodeId>,
+        starts: impl IntoIterator<Item = NodeId>,
         lids: impl IntoIterator<Item = Lid>,
-        progress: impl FnMut(usize, usize),
+        mut progress: impl FnMut(usize, usize),
     ) {
-        let blocks: BTreeSet<_> = lids.into_iter().map(|lid| lid.0 / LIDS_PER_BLOCK).collect();
-        let mut wanted = Vec::new();
-        self.in_rounds(
-            switches.into_iter().map(|switch| (switch, vec![()])).collect(),
-            Question::ForwardingTable,
-            |route, ()| tables::forwarding_top(route),
-            |switch, (), top| {
-                into.set_top(switch, top);
-                wanted.push((switch, blocks.range(..=top.0 / LIDS_PER_BLOCK).copied().collect()));
-            },
-            |_, _| (),
-        );
-        self.in_rounds(
-            wanted,
-            Question::ForwardingTable,
-            tables::forwarding_block,
-            |switch, number, block| into.set_block(switch, number, block),
-            progress,
-        );
+        let (mut reach, mut read) = (Reach::new(self.topology, starts, lids), 0);
+        while !reach.front.is_empty() {
+            let failed: BTreeSet<_> = self.silences.iter().map(|it| it.at.node).collect();
+            let answering = || reach.front.iter().filter(|(switch, _)| !failed.contains(switch));
+            let new = answering().filter(|(switch, _)| !into.has_top(**switch));
+            self.in_rounds(
+                new.map(|(switch, _)| (*switch, vec![()])).collect(),
+                Question::ForwardingTable,
+                |route, ()| tables::forwarding_top(route),
+                |switch, (), top| into.set_top(switch, top),
+                |_, _| (),
+            );
+            let lacking = answering().map(|(switch, numbers)| {
+                let numbers = numbers.iter().copied();
+                (*switch, numbers.filter(|number| into.lacks_block(*switch, *number)).collect())
+            });
+            read += self.in_rounds(
+                lacking.collect(),
+                Question::ForwardingTable,
+                tables::forwarding_block,
+                |switch, number, block| into.set_block(switch, number, block),
+                |done, total| progress(read + done, read + total),
+            );
+            reach.advance(self.topology, into);
+        }
     }
 
     pub fn lane_maps(
@@ -88,7 +99,8 @@ impl<'a> TableReader<'a> {
         Ok(keys)
     }
 
-    /// Asks each switch one question a round, and no more after its first failure.
+    /// Asks each switch one question a round, and no more after its first failure. Returns how
+    /// many were wanted.
     fn in_rounds<K: Copy, T>(
         &mut self,
         mut wanted: Vec<(NodeId, Vec<K>)>,
@@ -96,7 +108,7 @@ impl<'a> TableReader<'a> {
         query: impl Fn(DirectedRoute, K) -> Query<T>,
         mut keep: impl FnMut(NodeId, K, T),
         mut progress: impl FnMut(usize, usize),
-    ) {
+    ) -> usize {
         let left = |wanted: &[(NodeId, Vec<K>)]| wanted.iter().map(|it| it.1.len()).sum::<usize>();
         let total = left(&wanted);
         while left(&wanted) > 0 {
@@ -118,5 +130,6 @@ impl<'a> TableReader<'a> {
             }
             progress(total - left(&wanted), total);
         }
+        total
     }
 }
