@@ -30,6 +30,8 @@ pub const SA_PACE: Pace = Pace { window: 1, timeout: Duration::from_secs(3), ret
 const SM_PACE: Pace = Pace { window: 2, timeout: Duration::from_secs(1), retries: 1 };
 const MOST_INTERVALS: u32 = 4;
 const MOST_SMS: usize = 16;
+/// An SM is often first seen while the fabric is being configured, when SMPs get lost.
+const NAME_RETRY: Duration = Duration::from_mins(1);
 
 /// When the next questions are due.
 #[derive(Debug, Default)]
@@ -75,7 +77,8 @@ impl Schedule {
 #[derive(Debug, Default)]
 pub struct Prober {
     pub schedule: Schedule,
-    names: HashMap<Guid, Option<String>>,
+    /// Without a name, when it was last asked for.
+    names: HashMap<Guid, Result<String, Moment>>,
 }
 
 pub struct Round<'a> {
@@ -178,11 +181,17 @@ impl Prober {
         if self.names.len() > 4 * MOST_SMS {
             self.names.clear();
         }
-        let name = self.names.entry(info.guid).or_insert_with(|| {
+        let ask = || {
             let mapped = round.names.get(info.guid).map(String::from);
-            mapped.or_else(|| super::requesters::ask(round.umad, lid, round.names)?.name)
-        });
-        KnownSm { lid, info, name: name.clone() }
+            let name =
+                mapped.or_else(|| super::requesters::ask(round.umad, lid, round.names)?.name);
+            name.ok_or(round.now)
+        };
+        let name = self.names.entry(info.guid).or_insert_with(ask);
+        if name.as_ref().is_err_and(|asked| round.now - *asked >= NAME_RETRY) {
+            *name = ask();
+        }
+        KnownSm { lid, info, name: name.clone().ok() }
     }
 }
 
@@ -244,6 +253,33 @@ mod tests {
         };
         let waits = (0..count).map(&mut round).collect();
         (asked.lock().unwrap()[1], waits)
+    }
+
+    #[test]
+    fn a_name_that_was_not_given_is_asked_for_again_but_not_at_every_probe() {
+        const NODE_DESCRIPTION: u8 = 0x10;
+        let mut asked = 0;
+        let umad = scripted::umad(move |sent| {
+            asked += u8::from(sent.mad[17] == NODE_DESCRIPTION);
+            let mut reply = sent.reply(|data| data[0] = b'0' + asked);
+            reply[1] ^= u8::from(asked == 1 && sent.mad[17] == NODE_DESCRIPTION);
+            vec![reply]
+        });
+        let (mut prober, info) = (Prober::default(), SmInfo::query(Lid(1)).answered(|_| ()));
+        let names = [0, 59, 60, 600].map(|second| {
+            let round = Round {
+                now: Moment::from_seconds(second),
+                umad: &umad,
+                link: &LinkStatus::default(),
+                history: &SmHistory::default(),
+                on_sm_host: true,
+                own_port: None,
+                config: &Config::default(),
+                names: &NameMap::default(),
+            };
+            prober.known(&round, Lid(1), info).name
+        });
+        assert_eq!(names, [None, None, Some("2".into()), Some("2".into())]);
     }
 
     #[test]
