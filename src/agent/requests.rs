@@ -22,16 +22,20 @@ use crate::{
     },
 };
 
-/// LIDs are given out again and nodes renamed, though rarely.
-const NAME_LIFETIME: Duration = Duration::from_mins(10);
 const SWITCHES_PER_ROUND: usize = 8;
 const MOST_NAMES: usize = 1024;
+
+/// Of an answer. LIDs are given out again, and nodes and devices renamed, though rarely.
+fn lifetime(has_a_name: bool) -> Duration {
+    if has_a_name { Duration::from_mins(10) } else { Duration::from_secs(30) }
+}
 
 pub fn count_in_kernel(task: &mut Task) {
     let shared = task.shared.clone();
     let config = &shared.config;
     let interval = config.poll.every(config.poll.requests);
     let (mut counter, mut has_worked, mut since) = (None, false, shared.now());
+    let mut devices = DeviceNames::default();
     loop {
         let ports: Vec<_> = shared.state().ports.keys().cloned().collect();
         let result = counter
@@ -42,7 +46,9 @@ pub fn count_in_kernel(task: &mut Task) {
         let condition = match result {
             Ok(tables) => {
                 has_worked = true;
-                publish_tables(&shared, &tables, from, to);
+                let seen = tables.iter().flat_map(|(_, table)| table.rows.keys());
+                devices.learn(seen.map(|row| row.device), to, rdma_netlink::device_names);
+                publish_tables(&shared, &tables, &devices.names, from, to);
                 Condition::Active
             }
             Err(trouble) => {
@@ -64,16 +70,43 @@ pub fn count_in_kernel(task: &mut Task) {
     }
 }
 
+/// By the kernel's number. They are listed only when requests come, and seldom then.
+#[derive(Default)]
+struct DeviceNames {
+    names: HashMap<u32, String>,
+    listed: Option<Moment>,
+}
+
+impl DeviceNames {
+    fn learn(
+        &mut self,
+        wanted: impl Iterator<Item = u32>,
+        now: Moment,
+        list: impl FnOnce() -> nix::Result<HashMap<u32, String>>,
+    ) {
+        let shortest = wanted.map(|number| lifetime(self.names.contains_key(&number))).min();
+        if shortest.is_some_and(|lifetime| self.listed.is_none_or(|at| now - at >= lifetime)) {
+            self.listed = Some(now);
+            if let Ok(names) = list() {
+                self.names = names;
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 struct Counted {
     by_attribute: HashMap<Option<Attribute>, u64>,
     by_requester: HashMap<Requester, u64>,
 }
 
-fn publish_tables(shared: &Shared, tables: &[(u8, Table)], from: Moment, to: Moment) {
-    let has_rows = tables.iter().any(|(_, table)| !table.rows.is_empty());
-    let devices =
-        if has_rows { rdma_netlink::device_names().unwrap_or_default() } else { HashMap::new() };
+fn publish_tables(
+    shared: &Shared,
+    tables: &[(u8, Table)],
+    devices: &HashMap<u32, String>,
+    from: Moment,
+    to: Moment,
+) {
     let mut state = shared.state();
     // Only a port that runs an SM gets requests. If none says that it does, any may.
     let is_sm_host = state.is_sm_host();
@@ -202,11 +235,8 @@ pub fn name_requesters(task: &mut Task) {
 }
 
 fn is_fresh(state: &State, fabric: &str, requester: &Requester, now: Moment) -> bool {
-    match state.sas[fabric].identities.get(requester) {
-        Some((Some(_), asked)) => now - *asked < NAME_LIFETIME,
-        Some((None, asked)) => now - *asked < NAME_LIFETIME / 20,
-        None => false,
-    }
+    let answer = state.sas[fabric].identities.get(requester);
+    answer.is_some_and(|(identity, asked)| now - *asked < lifetime(identity.is_some()))
 }
 
 fn unnamed(state: &State, fabric: &str, now: Moment) -> Vec<Requester> {
@@ -233,6 +263,12 @@ fn name_trapping_switches(shared: &Shared, fabric: &str) {
     }
 }
 
+/// Where SMPs get no answer, each one to a new requester may raise a trap.
+fn is_keyless(state: &State, fabric: &str) -> bool {
+    let mut views = state.sms.values().filter(|view| view.in_sight && view.fabric == fabric);
+    views.any(|view| view.history.sm_up.is_none())
+}
+
 fn name(shared: &Shared, fabric: &str, requester: Requester) -> Option<Culprit> {
     let state = shared.state();
     let came_by = |id: &PortId| match &requester {
@@ -244,11 +280,8 @@ fn name(shared: &Shared, fabric: &str, requester: Requester) -> Option<Culprit> 
         .iter()
         .filter(|(id, port)| port.fabric == fabric && port.reading.link.is_active() && came_by(id));
     let port = ports.min_by_key(|(_, port)| !port.has_run_an_sm).map(|(_, port)| port);
-    // Where SMPs get no answer, each one to a new requester may raise a trap.
-    let keyless =
-        state.sms.values().any(|view| view.fabric == fabric && view.history.sm_up.is_none());
-    let way =
-        port.filter(|_| !keyless).and_then(|port| Some((port.umad.clone()?, port.reading.link)));
+    let port = port.filter(|_| !is_keyless(&state, fabric));
+    let way = port.and_then(|port| Some((port.umad.clone()?, port.reading.link)));
     drop(state);
     let (umad, link) = way?;
     let sa = Sa { lid: link.sm_lid, service_level: link.sm_service_level };
@@ -261,4 +294,38 @@ fn name(shared: &Shared, fabric: &str, requester: Requester) -> Option<Culprit> 
     let known = identities.remove(&requester).and_then(|(known, _)| known);
     identities.insert(requester, (identity.clone().or(known), shared.now()));
     identity
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::SmState;
+
+    #[test]
+    fn devices_are_listed_seldom_and_sooner_for_a_number_that_is_unknown() {
+        let (mut devices, mut listings) = (DeviceNames::default(), Vec::new());
+        for second in (0..=700).step_by(5) {
+            let wanted = (second >= 10).then_some(if second < 650 { 1 } else { 2 });
+            devices.learn(wanted.into_iter(), Moment::from_seconds(second), || {
+                listings.push(second);
+                match second {
+                    10 => Err(nix::Error::EAGAIN),
+                    _ => Ok(wanted.into_iter().map(|it| (it, format!("mlx5_{it}"))).collect()),
+                }
+            });
+        }
+        assert_eq!(listings, [10, 40, 640, 670]);
+        assert_eq!(devices.names, [(2, "mlx5_2".into())].into());
+    }
+
+    #[test]
+    fn a_port_that_is_out_of_sight_does_not_stop_the_naming() {
+        let keyless = [true, false].map(|in_sight| {
+            let mut state = State::default();
+            let unanswered = SmState { fabric: "a".into(), history: Default::default(), in_sight };
+            state.sms.insert(PortId::new("mlx5_0", 1), unanswered);
+            is_keyless(&state, "a")
+        });
+        assert_eq!(keyless, [true, false]);
+    }
 }
