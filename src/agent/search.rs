@@ -47,14 +47,7 @@ pub fn run(task: &mut Task) {
     let own = Processes::new(Path::new("/proc"));
     let mut search = Search::default();
     loop {
-        search.find_logs(&shared);
-        search.find_ports(&shared);
-        // Reading every process is too dear for a compute node to repeat.
-        let owes_an_answer = !search.procfs.has_returned || search.procfs.out_for().is_some();
-        if owes_an_answer || search.opensm_lives_here(&shared) {
-            search.find_processes(&shared);
-        }
-        search.count_requests(&shared);
+        search.look(&shared);
         let usage = own.own_usage();
         shared.state().own_usage = usage;
         task.report(search.condition(), interval);
@@ -97,6 +90,17 @@ fn list_opensms(procfs: &Path) -> (OpenSms, Condition) {
 }
 
 impl Search {
+    fn look(&mut self, shared: &Arc<Shared>) {
+        self.find_logs(shared);
+        self.find_ports(shared);
+        // Reading every process is too dear for a compute node to repeat.
+        let owes_an_answer = !self.procfs.has_returned || self.procfs.out_for().is_some();
+        if owes_an_answer || self.opensm_lives_here(shared) {
+            self.find_processes(shared);
+        }
+        self.count_requests(shared);
+    }
+
     fn condition(&self) -> Condition {
         let globs = self.globs.iter().map(|(glob, errand)| (glob.as_str(), errand.out_for()));
         let all = globs.chain([("ports", self.sysfs.out_for()), ("OpenSM", self.procfs.out_for())]);
@@ -151,6 +155,9 @@ impl Search {
             let logs = errand.run(move || log_files::find(&glob)).into_iter().flatten();
             found.extend(logs.map(|log| (log, is_first)));
         }
+        // After a panic those that are being read must be counted again before any is added.
+        found
+            .sort_by_cached_key(|(log, _)| !shared.is_running(Source::Log, &logs::name(&log.path)));
         let mut followed: Vec<_> =
             shared.state().logs.values().flat_map(|log| log.files.clone()).collect();
         let mut has_too_many = false;
@@ -234,32 +241,56 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
+    use std::{
+        fs,
+        sync::atomic::{AtomicBool, Ordering::Relaxed},
+    };
 
     use super::*;
     use crate::{config::Config, name_map::NameMap};
 
-    /// After a panic the search starts again with nothing remembered.
+    fn wait_until(holds: impl Fn() -> bool) {
+        let deadline = Instant::now() + Duration::from_mins(2);
+        while !holds() {
+            assert!(Instant::now() < deadline, "it did not come to pass");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
     #[test]
-    fn a_second_search_starts_no_second_reader() {
+    fn after_a_panic_the_search_finds_what_is_new_and_starts_nothing_twice() {
         let dir = tempfile::tempdir().unwrap();
-        let (root, log) = (dir.path(), dir.path().join("opensm.log"));
-        fs::create_dir_all(root.join("class/infiniband/mlx5_0/ports/1")).unwrap();
-        fs::write(&log, "").unwrap();
-        let config =
-            format!("opensm.log = [{log:?}]\npath.sysfs = {root:?}\npath.tracefs = {root:?}");
+        let root = dir.path().to_owned();
+        let config = format!(
+            "opensm.log = [{:?}]\npath = {{ sysfs = {root:?}, tracefs = {root:?}, procfs = {root:?} }}",
+            root.join("*.log")
+        );
         let shared = Shared::new(Config::parse(&config).unwrap(), NameMap::default());
-        for _ in 0..2 {
+        let add = move |device: &str, logs: &[String]| {
+            fs::create_dir_all(root.join("class/infiniband").join(device).join("ports/1")).unwrap();
+            logs.iter().for_each(|log| fs::write(root.join(log), "").unwrap());
+        };
+        add("mlx5_0", &Vec::from_iter((0..MOST_LOGS).map(|number| format!("old{number}.log"))));
+        let has_panicked = AtomicBool::new(false);
+        shared.spawn(Source::Search, "", move |task| {
+            if has_panicked.swap(true, Relaxed) {
+                return run(task);
+            }
             let mut search = Search::default();
             while !search.sysfs.has_returned || search.logs.is_empty() {
-                search.find_logs(&shared);
-                search.find_ports(&shared);
+                search.look(&task.shared);
             }
-            search.count_requests(&shared);
-        }
-        let mut running: Vec<_> = shared.running().iter().map(|it| it.0.as_str()).collect();
-        running.sort();
-        assert_eq!(running, ["kernel", "log", "port", "requesters", "sm"]);
+            add("mlx5_1", &["new.log".into()]);
+            let mut errand = Errand::<()>::default();
+            while errand.run(|| panic!("on purpose")).is_none() {}
+        });
+
+        let search = || Some(shared.state().health.get(&(Source::Search, "".into()))?.clone());
+        wait_until(|| search().is_some_and(|health| health.condition == Condition::Active));
+        let running = shared.running();
+        let count = |source| running.iter().filter(|it| it.0 == source).count();
+        let once = [Source::Search, Source::Sm, Source::Kernel, Source::Requesters].map(count);
+        assert_eq!((count(Source::Port), count(Source::Log), once), (2, MOST_LOGS, [1; 4]));
         shared.stop(Duration::from_mins(1));
     }
 }
