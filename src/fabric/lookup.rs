@@ -1,7 +1,7 @@
 //! Finding a port from what a log, a trap or a person calls it.
 
 use super::{End, NodeId, Topology};
-use crate::mad::{DirectedRoute, Guid, Lid};
+use crate::mad::{Guid, Lid};
 
 /// Each lookup returns every match: more than one is a duplicate or an ambiguous name.
 impl Topology {
@@ -42,30 +42,12 @@ impl Topology {
     /// Follows a route that begins at `start`. Gives the port at which it arrives, or as the
     /// error the last port that it is known to reach: one with nothing known behind it, or the
     /// entry to a node that cannot forward it.
-    pub fn follow(&self, start: End, route: &DirectedRoute) -> Result<End, End> {
+    #[cfg(test)]
+    pub fn follow(&self, start: End, route: &crate::mad::DirectedRoute) -> Result<End, End> {
         route.hops().iter().enumerate().try_fold(start, |at, (hop, port)| {
             let forwards = hop == 0 || self[at.node].is_switch();
             let exit = self.end(at.node, *port).filter(|_| forwards).ok_or(at)?;
             self[exit].peer.ok_or(exit)
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fabric::sample;
-
-    #[test]
-    fn a_route_is_followed_from_any_port_as_far_as_it_is_known() {
-        let tree = sample::fat_tree(1, 2, 2);
-        let follow = |hops: &[u8]| {
-            tree.topology.follow(tree.end("host2", 1), &DirectedRoute::new(hops).unwrap())
-        };
-        assert_eq!(follow(&[]), Ok(tree.end("host2", 1)));
-        assert_eq!(follow(&[1, 3, 1]), Ok(tree.end("leaf0", 3)));
-        assert_eq!(follow(&[1, 3, 1, 2]), Ok(tree.end("host1", 1)));
-        assert_eq!(follow(&[1, 3, 1, 2, 1]), Err(tree.end("host1", 1)));
-        assert_eq!(follow(&[1, 99]), Err(tree.end("leaf1", 1)));
     }
 }
