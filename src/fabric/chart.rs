@@ -1,6 +1,8 @@
 //! The latest topology, together with the cables that earlier discoveries saw and it does not.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
+
+use foldhash::HashMap;
 
 use super::{End, Topology};
 use crate::{
@@ -105,7 +107,7 @@ impl Chart {
                 (cable.far, cable.connected) = (Some(far), old.connected);
             }
         }
-        let (mut by_guid, mut by_lid) = (HashMap::new(), HashMap::new());
+        let (mut by_guid, mut by_lid) = (HashMap::default(), HashMap::default());
         // What was found comes last, and so takes over the LID of what is gone.
         let (found, gone): (Vec<_>, Vec<_>) = cables.values().partition(|it| it.end.is_some());
         for Cable { near, end, .. } in gone.into_iter().chain(found) {
@@ -208,7 +210,7 @@ fn found_cables(
             name: old_name.unwrap_or_else(|| names[end.node.index()].clone()),
         }
     };
-    let mut cables = HashMap::new();
+    let mut cables = HashMap::default();
     for end in topology.ends() {
         let far = topology[end].peer.map(plug);
         let cable = Cable { near: plug(end), far, end: Some(end), connected: now };

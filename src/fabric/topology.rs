@@ -1,6 +1,8 @@
 //! Nodes, ports and cables, as one discovery saw them.
 
-use std::{collections::HashMap, fmt, ops::Index};
+use std::{fmt, ops::Index};
+
+use foldhash::HashMap;
 
 use crate::{
     findings::{Culprit, Subject},
@@ -151,9 +153,9 @@ impl Topology {
             nodes: Vec::new(),
             local: NodeId(0).port(local.arrival_port),
             silences: Vec::new(),
-            by_node_guid: HashMap::new(),
-            by_port_guid: HashMap::new(),
-            by_lid: HashMap::new(),
+            by_node_guid: HashMap::default(),
+            by_port_guid: HashMap::default(),
+            by_lid: HashMap::default(),
         };
         topology.add_node(local, DirectedRoute::LOCAL);
         topology

@@ -104,15 +104,33 @@ pub struct CounterValue {
 
 /// The counters of one port. One that the port lacks is absent, not zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counters([Option<CounterValue>; Counter::ALL.len()]);
+pub struct Counters {
+    /// Zero where absent.
+    raw: [u64; Counter::ALL.len()],
+    // A bit for each counter: the fabric view keeps several of these for every port.
+    present: u32,
+    saturated: u32,
+}
 
 impl Counters {
+    fn from_fn(value: impl Fn(Counter) -> Option<CounterValue>) -> Self {
+        let mut counters = Self::default();
+        Counter::ALL.iter().for_each(|counter| counters.set(*counter, value(*counter)));
+        counters
+    }
+
     pub fn get(&self, counter: Counter) -> Option<CounterValue> {
-        self.0[counter as usize]
+        let has = |bits: u32| bits >> counter as u32 & 1 == 1;
+        let raw = self.raw[counter as usize];
+        has(self.present).then(|| CounterValue { raw, saturated: has(self.saturated) })
     }
 
     pub fn set(&mut self, counter: Counter, value: Option<CounterValue>) {
-        self.0[counter as usize] = value;
+        let with =
+            |bits: u32, bit: bool| bits & !(1 << counter as u32) | u32::from(bit) << counter as u32;
+        self.raw[counter as usize] = value.map_or(0, |value| value.raw);
+        self.present = with(self.present, value.is_some());
+        self.saturated = with(self.saturated, value.is_some_and(|value| value.saturated));
     }
 
     /// The value in the metric's unit.
@@ -122,15 +140,15 @@ impl Counters {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Option::is_none)
+        self.present == 0
     }
 
-    fn decode(reply: &Reply<'_>, place: fn(&CounterSpec) -> Option<Field>) -> Self {
-        Self(std::array::from_fn(|index| {
-            let field = place(&Counter::SPECS[index])?;
+    fn decode(reply: &Reply<'_>, place: impl Fn(&CounterSpec) -> Option<Field>) -> Self {
+        Self::from_fn(|counter| {
+            let field = place(counter.spec())?;
             let raw = reply.get(field);
             Some(CounterValue { raw, saturated: raw == field.max() })
-        }))
+        })
     }
 
     /// PortCounters. Pass the result through [`PmaCapabilities::merge`].
@@ -185,16 +203,16 @@ impl PmaCapabilities {
         let traffic = if self.needs_wide() { wide } else { narrow };
         let errors = if self.needs_narrow() { narrow } else { wide };
         let behind = |bit: u16, source| if self.mask & bit != 0 { source } else { None };
-        Counters(std::array::from_fn(|index| {
-            let source = match Counter::SPECS[index].kind {
+        Counters::from_fn(|counter| {
+            let source = match counter.spec().kind {
                 Kind::Data | Kind::Packets => traffic,
                 Kind::PacketsByCast => behind(Self::WIDE, wide),
                 Kind::Error => errors,
                 Kind::Wait => behind(Self::TRANSMIT_WAIT, errors),
                 Kind::Qp1Dropped => behind(Self::QP1_DROPPED, errors),
             };
-            source?.0[index]
-        }))
+            source?.get(counter)
+        })
     }
 }
 

@@ -12,11 +12,10 @@ impl Field {
 
     /// Bytes past the end of `data` read as zero; [`super::Reply`] refuses short replies first.
     pub fn read(self, data: &[u8]) -> u64 {
-        let end = self.offset + self.width;
-        let covering = (self.offset / 8..end.div_ceil(8))
-            .map(|index| data.get(index).copied().unwrap_or(0))
-            .fold(0u128, |value, byte| value << 8 | u128::from(byte));
-        (covering >> (end.next_multiple_of(8) - end)) as u64 & self.max()
+        let rest = data.get(self.offset / 8..).unwrap_or_default();
+        let padded = || std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
+        let covering = u128::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+        (covering << (self.offset % 8) >> (128 - self.width)) as u64
     }
 
     pub fn write(self, data: &mut [u8], value: u64) {

@@ -1,5 +1,7 @@
 //! Requests. The only methods that can be encoded are Get and the SA's GetTable.
 
+use smallvec::SmallVec;
+
 use super::{DirectedRoute, Field, Key, Lid, Reply};
 
 pub const MAD_LEN: usize = 256;
@@ -80,12 +82,12 @@ pub struct Request {
     method: Method,
     modifier: u32,
     component_mask: u64,
-    data: Vec<(Field, u64)>,
+    data: SmallVec<[(Field, u64); 1]>,
 }
 
 impl Request {
     fn get(class: Class, to: Destination, attribute: u16) -> Self {
-        let (modifier, component_mask, data) = (0, 0, Vec::new());
+        let (modifier, component_mask, data) = (0, 0, SmallVec::new());
         Self { class, to, attribute, method: Method::Get, modifier, component_mask, data }
     }
 

@@ -1,6 +1,6 @@
 //! The counters of many ports, from each node's performance management agent (PMA).
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::{
     fabric::{End, Topology},
@@ -59,7 +59,7 @@ impl CounterReader {
         topology: &Topology,
         ends: impl IntoIterator<Item = End>,
     ) -> Readings {
-        let mut readings = Readings::new();
+        let mut readings = Readings::default();
         let mut targets = self.targets(topology, ends, &mut readings);
         readings.reserve(targets.iter().map(|target| target.ports.len()).sum());
         self.learn_capabilities(umad, &mut targets, &mut readings);
@@ -78,7 +78,7 @@ impl CounterReader {
         ends: impl IntoIterator<Item = End>,
         readings: &mut Readings,
     ) -> Vec<Target> {
-        let mut targets = HashMap::new();
+        let mut targets = HashMap::default();
         for end in ends {
             match self.address(topology, end) {
                 Ok((guid, lid)) => {

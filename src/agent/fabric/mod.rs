@@ -196,10 +196,8 @@ impl Watcher<'_> {
         let Some(watch) = &mut self.watch else { return };
         let (config, chart, started) = (&self.shared.config, watch.chart.clone(), Instant::now());
         self.next_refresh = self.shared.now() + config.poll.every(config.fabric.counter_interval);
-        let wanted = chart.found().filter(|(end, cable)| {
-            cable.near.is_switch() || config.fabric.adapters && !watch.is_cut_off(*end)
-        });
-        let mut readings = self.reader.read(&way.umad, &chart.topology, wanted.map(|it| it.0));
+        let wanted = watch.reachable(config.fabric.adapters);
+        let mut readings = self.reader.read(&way.umad, &chart.topology, wanted);
         let condition = conditions::of_refresh(&chart.topology, &readings);
         let unanswered =
             readings.values().filter(|it| matches!(it, Err(Unread::Failed(_)))).count();

@@ -43,7 +43,7 @@ impl LinkReport {
 pub struct View {
     pub chart: Arc<Chart>,
     /// Of the last refresh.
-    pub ports: Arc<[PortReading]>,
+    pub ports: Arc<Vec<PortReading>>,
     pub findings: Vec<Finding>,
     /// The worst first.
     pub links: Vec<LinkReport>,

@@ -1,9 +1,8 @@
 //! Everything that is known of one fabric, kept from one discovery to the next.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
+
+use foldhash::HashMap;
 
 use super::{
     PortReading, View,
@@ -12,7 +11,7 @@ use super::{
 };
 use crate::{
     config::Thresholds,
-    fabric::{Chart, End, PortKey, Topology, link_checks},
+    fabric::{Cable, Chart, End, PortKey, Topology, link_checks},
     findings::{Name, link::LinkSample},
     mad::{counters::Counters, port_info::PortInfo},
     moment::Moment,
@@ -22,8 +21,9 @@ pub struct FabricWatch {
     pub chart: Arc<Chart>,
     /// The last discovery showed something that only another can confirm.
     pub has_doubts: bool,
-    ports: HashMap<PortKey, WatchedPort>,
-    readings: Arc<[PortReading]>,
+    /// In the order of [`Chart::found`], which is the order of every pass over them.
+    ports: Vec<(End, WatchedPort)>,
+    readings: Arc<Vec<PortReading>>,
     nodes: NodeWatch,
     raised: BTreeSet<(Name, PortKey)>,
 }
@@ -38,9 +38,11 @@ impl FabricWatch {
     ) -> Self {
         let earlier = earlier.filter(|it| is_same_subnet(&it.chart.topology, &topology));
         let chart = Arc::new(Chart::new(topology, earlier.as_ref().map(|it| &*it.chart), now));
-        let (mut known, readings, mut nodes, raised) =
+        let (known, readings, mut nodes, raised) =
             earlier.map(|it| (it.ports, it.readings, it.nodes, it.raised)).unwrap_or_default();
-        let mut ports = HashMap::with_capacity(known.len());
+        let mut ports = Vec::with_capacity(known.len());
+        let mut known: HashMap<_, _> =
+            known.into_iter().map(|(_, port)| (port.cable.near.key, port)).collect();
         for (end, cable) in chart.found() {
             // Another cable has another history. One whose far end was unknown is the same.
             let far = cable.far.as_ref().map(|plug| plug.key);
@@ -53,7 +55,7 @@ impl FabricWatch {
             if let Some(info) = chart.topology[end].info {
                 port.history.observe_state(now, &sample(&chart.topology, end, info), thresholds);
             }
-            ports.insert(cable.near.key, port);
+            ports.push((end, port));
         }
         let has_doubts = nodes.observe(&chart, now, thresholds);
         Self { chart, has_doubts, ports, readings, nodes, raised }
@@ -67,10 +69,8 @@ impl FabricWatch {
         now: Moment,
         thresholds: &Thresholds,
     ) -> bool {
-        let cable = self.chart.cable_at(end);
-        let Some(port) = cable.and_then(|it| self.ports.get_mut(&it.near.key)) else {
-            return false;
-        };
+        let Some(index) = self.index_of(end) else { return false };
+        let port = &mut self.ports[index].1;
         let sample = sample(&self.chart.topology, end, info);
         let has_changed = port.history.observe_state(now, &sample, thresholds);
         port.judge(thresholds);
@@ -85,15 +85,14 @@ impl FabricWatch {
         thresholds: &Thresholds,
     ) -> Vec<End> {
         let (mut readings, mut downed) = (Vec::with_capacity(self.ports.len()), Vec::new());
-        for (end, cable) in self.chart.found() {
-            let Some(port) = self.ports.get_mut(&cable.near.key) else { continue };
-            let counters = read(end).unwrap_or_default();
+        for (end, port) in &mut self.ports {
+            let counters = read(*end).unwrap_or_default();
             if port.history.observe_counters(now, &counters, thresholds) {
-                downed.push(end);
+                downed.push(*end);
             }
             port.judge(thresholds);
             readings.push(PortReading {
-                cable: cable.clone(),
+                cable: port.cable.clone(),
                 rate: port.history.rate(),
                 counters,
             });
@@ -102,25 +101,32 @@ impl FabricWatch {
         downed
     }
 
-    /// Whether the far end says that the link is down, so that asking would only time out.
-    pub fn is_cut_off(&self, end: End) -> bool {
-        let cable = self.chart.cable_at(end).filter(|cable| !cable.near.is_switch());
-        let far = cable.and_then(|cable| self.ports.get(&cable.far.as_ref()?.key));
-        far.is_some_and(|port| port.history.is_down())
+    /// The ports worth asking for their counters. An adapter whose link the far end says is down
+    /// would only time out.
+    pub fn reachable(&self, adapters: bool) -> impl Iterator<Item = End> {
+        let is_cut_off = |cable: &Cable| {
+            let far = || self.index_of(self.chart.cable(cable.far.as_ref()?.key)?.end?);
+            far().is_some_and(|index| self.ports[index].1.history.is_down())
+        };
+        let is_wanted =
+            move |cable: &Cable| cable.near.is_switch() || adapters && !is_cut_off(cable);
+        self.ports.iter().filter(move |(_, port)| is_wanted(&port.cable)).map(|(end, _)| *end)
+    }
+
+    fn index_of(&self, end: End) -> Option<usize> {
+        self.ports.binary_search_by_key(&end, |(end, _)| *end).ok()
     }
 
     /// The ports in a state that is a finding if it lasts, which only a new reading can show.
     pub fn unsettled(&self) -> impl Iterator<Item = End> {
-        let found = self.chart.found();
-        let unsettled = found.filter(|(_, it)| self.ports[&it.near.key].history.is_unsettled());
-        unsettled.map(|(end, _)| end)
+        self.ports.iter().filter(|(_, port)| port.history.is_unsettled()).map(|(end, _)| *end)
     }
 
     pub fn view(&mut self) -> View {
-        let notable = Notable::among(self.ports.values());
+        let notable = Notable::among(self.ports.iter().map(|(_, port)| port));
         let mut findings = notable.findings(&mut self.raised);
         // No SM has been here yet. The local port says so, once.
-        if !self.ports.values().any(|port| port.history.was_active()) {
+        if !self.ports.iter().any(|(_, port)| port.history.was_active()) {
             findings.retain(|finding| finding.name != Name::LinkStuckInit);
         }
         findings.extend(self.nodes.findings.iter().cloned());
