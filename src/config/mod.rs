@@ -29,8 +29,8 @@ pub use fabric::FabricView;
 use serde::{Deserialize, Serialize};
 pub use thresholds::Thresholds;
 pub use users::Users;
-use values::one_or_many;
 pub use values::{Glob, HostPort, ListenAddress, Period, PortPattern, Url};
+use values::{labels, one_or_many};
 
 use crate::{mad::Key, port_id::PortId, text};
 
@@ -197,6 +197,7 @@ section! {
         /// Unset, only SM hosts and nodes with the fabric view push findings about the SM.
         push_sm_findings: Option<bool> = None,
         /// Added to every alert, as Prometheus adds its external labels.
+        #[serde(deserialize_with = "labels")]
         labels: BTreeMap<String, String> = BTreeMap::new(),
         username: Option<String> = None,
         password_file: Option<PathBuf> = None,
@@ -288,6 +289,7 @@ mod tests {
         assert!(refusal("[log]\nlevel = \"loud\"").contains("`warn`, `info`"));
         assert!(refusal("[poll]\nsa = \"0s\"").starts_with("line 2: expected a time"));
         assert!(refusal("[thresholds.sweep_storm]\nsweeps = 0").starts_with("line 2"));
+        assert!(refusal("[alertmanager]\nlabels.my-site = \"a\"").contains("\"my-site\" must"));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The kinds of value in the configuration. Each refuses a bad one with the valid choices.
 
-use std::{fmt, net::SocketAddr, ops::Deref, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, fmt, net::SocketAddr, ops::Deref, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -228,4 +228,22 @@ where
         T::deserialize(value).map_err(|error| de::Error::custom(error.message()))
     };
     values.into_iter().map(typed).collect()
+}
+
+/// Alertmanager 0.25 takes the empty list that tests it, and then refuses every alert that has a
+/// label of another name than these.
+pub fn labels<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let is_valid = |name: &str| {
+        name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
+    let labels = BTreeMap::<String, String>::deserialize(deserializer)?;
+    match labels.keys().find(|name| !is_valid(name)) {
+        Some(name) => {
+            Err(de::Error::custom(format!("label {name:?} must match [a-zA-Z_][a-zA-Z0-9_]*")))
+        }
+        None => Ok(labels),
+    }
 }

@@ -21,10 +21,6 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &Url, settings: &Alertmanager) -> anyhow::Result<Self> {
-        // Alertmanager 0.25 takes the empty list that tests it, and then refuses every alert.
-        if let Some(name) = settings.labels.keys().find(|name| !is_label_name(name)) {
-            bail!("[alertmanager] label {name:?} must match [a-zA-Z_][a-zA-Z0-9_]*");
-        }
         let config = ureq::Agent::config_builder()
             .timeout_global(Some(TIMEOUT))
             // A redirect would turn the POST into a GET that seems to succeed.
@@ -74,11 +70,6 @@ impl Client {
             },
         )
     }
-}
-
-fn is_label_name(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
 }
 
 fn tls(settings: &Alertmanager) -> anyhow::Result<TlsConfig> {
