@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// A prolog cannot wait for a struggling SM as the agent does.
-const PACE: Pace = Pace { window: 1, timeout: Duration::from_millis(700), retries: 1 };
+const PACE: Pace = Pace::even(1, Duration::from_millis(700), 1);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -4,7 +4,8 @@ use super::{
 };
 
 const PORT_INFO: u16 = 0x0015;
-/// Attribute modifier bit that tells the port we understand extended speeds.
+/// Attribute modifier bit that tells the port we understand extended speeds. True Scale adapters
+/// refuse it.
 const EXTENDED_SPEEDS_UNDERSTOOD: u32 = 1 << 31;
 
 const LID: Field = Field::new(128, 16);
@@ -82,8 +83,8 @@ pub struct PortInfo {
 
 impl PortInfo {
     pub fn query(to: impl Into<Destination>, port: u8) -> Query<Self> {
-        let modifier = EXTENDED_SPEEDS_UNDERSTOOD | u32::from(port);
-        Query { request: Request::smp(to.into(), PORT_INFO, modifier), decode: Self::decode }
+        let request = Request::smp(to.into(), PORT_INFO, port.into());
+        Query { request: request.hinting(EXTENDED_SPEEDS_UNDERSTOOD), decode: Self::decode }
     }
 
     /// The cable works, whether or not an SM has configured the port.

@@ -81,14 +81,16 @@ pub struct Request {
     pub attribute: u16,
     method: Method,
     modifier: u32,
+    /// More bits of the modifier, which an old target may refuse.
+    hint: u32,
     component_mask: u64,
     data: SmallVec<[(Field, u64); 1]>,
 }
 
 impl Request {
     fn get(class: Class, to: Destination, attribute: u16) -> Self {
-        let (modifier, component_mask, data) = (0, 0, SmallVec::new());
-        Self { class, to, attribute, method: Method::Get, modifier, component_mask, data }
+        let (modifier, hint, component_mask, data) = (0, 0, 0, SmallVec::new());
+        Self { class, to, attribute, method: Method::Get, modifier, hint, component_mask, data }
     }
 
     pub(super) fn smp(to: Destination, attribute: u16, modifier: u32) -> Self {
@@ -119,6 +121,18 @@ impl Request {
         self
     }
 
+    pub(super) fn hinting(self, hint: u32) -> Self {
+        Self { hint, ..self }
+    }
+
+    pub fn has_hint(&self) -> bool {
+        self.hint != 0
+    }
+
+    pub fn without_hint(&self) -> Self {
+        self.clone().hinting(0)
+    }
+
     pub fn encode(&self, transaction_id: u32, m_key: Key) -> [u8; MAD_LEN] {
         let mut mad = [0; MAD_LEN];
         BASE_VERSION.write(&mut mad, 1);
@@ -127,7 +141,7 @@ impl Request {
         METHOD.write(&mut mad, self.method as u64);
         TRANSACTION_ID_LOW.write(&mut mad, transaction_id.into());
         ATTRIBUTE.write(&mut mad, self.attribute.into());
-        MODIFIER.write(&mut mad, self.modifier.into());
+        MODIFIER.write(&mut mad, (self.modifier | self.hint).into());
         if self.class.is_smp() {
             M_KEY.write(&mut mad, m_key.0);
         } else if self.class == Class::SubnetAdmin {

@@ -39,6 +39,11 @@ pub enum ReplyError {
     Status(u16),
 }
 
+impl ReplyError {
+    /// The target finds a bad value in the attribute or its modifier.
+    pub const INVALID_FIELD: Self = Self::Status(0x1c);
+}
+
 /// The lower half only: the kernel writes its agent's number into the upper half.
 pub fn transaction_id(mad: &[u8]) -> Option<u32> {
     (mad.len() >= HEADER_LEN).then(|| TRANSACTION_ID_LOW.read(mad) as u32)

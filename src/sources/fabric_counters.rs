@@ -11,8 +11,9 @@ use crate::{
     umad::{self, Pace, Umad},
 };
 
-/// PMA queries have flow control, so many may be in flight across nodes.
-const PACE: Pace = Pace { window: 32, ..Pace::FIRMWARE };
+/// PMA queries have flow control, so many may be in flight across nodes. OpenSM's own
+/// performance manager allows itself 500.
+const PACE: Pace = Pace { window: 64, ..Pace::FIRMWARE };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unread {

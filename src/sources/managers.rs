@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Software answers this question, and may be busy.
-const PACE: Pace = Pace { window: 2, timeout: Duration::from_secs(1), retries: 2 };
+const PACE: Pace = Pace::even(2, Duration::from_secs(1), 2);
 
 pub fn read(umad: &Umad, topology: &Topology) -> (Vec<Manager>, Vec<Silence>) {
     let addresses = topology.nodes().flat_map(|node| topology.addresses(node));

@@ -17,7 +17,7 @@ const SPACING: Duration = Duration::from_millis(2);
 pub const MOST_PAIRS: usize = 60_000;
 /// The SA's status for two ports that share no partition.
 const NO_RECORDS: u16 = 0x0300;
-const PACE: Pace = Pace { window: 1, timeout: Duration::from_secs(2), retries: 1 };
+const PACE: Pace = Pace::even(1, Duration::from_secs(2), 1);
 
 #[derive(Debug, Default)]
 pub struct ServiceLevels {

@@ -26,8 +26,8 @@ use crate::{
 };
 
 /// No retry: a struggling SA would do the work twice.
-pub const SA_PACE: Pace = Pace { window: 1, timeout: Duration::from_secs(3), retries: 0 };
-const SM_PACE: Pace = Pace { window: 2, timeout: Duration::from_secs(1), retries: 1 };
+pub const SA_PACE: Pace = Pace::even(1, Duration::from_secs(3), 0);
+const SM_PACE: Pace = Pace::even(2, Duration::from_secs(1), 1);
 const MOST_INTERVALS: u32 = 4;
 const MOST_SMS: usize = 16;
 /// An SM is often first seen while the fabric is being configured, when SMPs get lost.

@@ -5,11 +5,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Error, Pace, abi::Header, device::Transport, inbox::Inbox};
+use super::{
+    Error, Pace,
+    abi::Header,
+    device::{Received, Transport},
+    inbox::Inbox,
+};
 use crate::mad::{Destination, Key, Lid, Query, Redirect, Reply, ReplyError, Request};
 
 /// The Q_Key of every port's QP1.
 const GENERAL_SERVICES_QKEY: u32 = 0x8001_0000;
+
+/// Being woken costs more than reading a reply. So with this many requests out and no reply in, a
+/// short sleep lets several gather.
+const CROWD: usize = 24;
+const GATHER: Duration = Duration::from_micros(200);
 
 static SENT: AtomicU64 = AtomicU64::new(0);
 
@@ -38,9 +48,12 @@ struct Flight {
     query: usize,
     id: u32,
     started: Instant,
+    timeout: Duration,
     deadline: Instant,
     retries_left: u32,
     redirect: Option<Redirect>,
+    /// The target has refused the request as it was first put.
+    is_plain: bool,
     /// What to report if the deadline passes with no retry left.
     failure: Error,
 }
@@ -69,7 +82,7 @@ impl Client {
             while flights.len() < pace.window.max(1) {
                 let fresh = || unsent.next().map(|query| Flight::new(query, pace));
                 let Some(mut flight) = again.take().or_else(fresh) else { break };
-                match self.send(&queries[flight.query].request, &mut flight, pace.timeout) {
+                match self.send(&queries[flight.query].request, &mut flight) {
                     Ok(()) => flights.push(flight),
                     Err(error) => results[flight.query] = Err(error),
                 }
@@ -77,8 +90,7 @@ impl Client {
             let Some(earliest) = (0..flights.len()).min_by_key(|at| flights[*at].deadline) else {
                 return results;
             };
-            let ids = flights.iter().map(|flight| flight.id);
-            let waited = self.inbox.wait(&*self.transport, ids, flights[earliest].deadline);
+            let waited = self.next_reply(&flights, flights[earliest].deadline);
             let position = if let Ok(Some((position, _))) = waited { position } else { earliest };
             let mut flight = flights.swap_remove(position);
             self.inbox.forget(flight.id);
@@ -104,8 +116,14 @@ impl Client {
                 {
                     again = Some(Flight { redirect: Some(redirect), ..flight });
                 }
+                Err(Error::Reply(ReplyError::INVALID_FIELD))
+                    if !flight.is_plain && query.request.has_hint() =>
+                {
+                    again = Some(Flight { is_plain: true, ..flight });
+                }
                 Err(Error::Timeout | Error::Reply(ReplyError::Busy)) if flight.retries_left > 0 => {
                     flight.retries_left -= 1;
+                    flight.timeout *= pace.backoff;
                     again = Some(flight);
                 }
                 outcome => {
@@ -116,10 +134,26 @@ impl Client {
         }
     }
 
+    fn next_reply(
+        &self,
+        flights: &[Flight],
+        deadline: Instant,
+    ) -> Result<Option<(usize, Received)>, Error> {
+        let ids = flights.iter().map(|flight| flight.id);
+        let wait = |until| self.inbox.wait(&*self.transport, ids.clone(), until);
+        if flights.len() >= CROWD {
+            if let Some(reply) = wait(Instant::now())? {
+                return Ok(Some(reply));
+            }
+            std::thread::sleep(GATHER);
+        }
+        wait(deadline)
+    }
+
     /// Each try has its own transaction ID: the kernel refuses one that is still in flight.
-    fn send(&self, request: &Request, flight: &mut Flight, timeout: Duration) -> Result<(), Error> {
+    fn send(&self, request: &Request, flight: &mut Flight) -> Result<(), Error> {
         flight.id = self.next_id.fetch_add(1, Relaxed);
-        flight.deadline = Instant::now() + timeout;
+        flight.deadline = Instant::now() + flight.timeout;
         flight.failure = Error::Timeout;
         let (qp, qkey) = if request.class.is_smp() { (0, 0) } else { (1, GENERAL_SERVICES_QKEY) };
         let to = flight.redirect.unwrap_or(match request.to {
@@ -128,7 +162,7 @@ impl Client {
         });
         let header = Header {
             // Without a timeout the kernel would not expect a reply, and would drop it.
-            timeout_ms: timeout.as_millis().clamp(1, i32::MAX as u128) as u32,
+            timeout_ms: flight.timeout.as_millis().clamp(1, i32::MAX as u128) as u32,
             qpn: to.qp.into(),
             qkey: to.qkey.into(),
             lid: to.lid.0.into(),
@@ -136,9 +170,10 @@ impl Client {
             pkey_index: if request.class.is_smp() { 0 } else { self.pkey_index.load(Relaxed) },
             ..Header::default()
         };
+        let plain = flight.is_plain.then(|| request.without_hint());
+        let mad = plain.as_ref().unwrap_or(request).encode(flight.id, self.m_key);
         self.inbox.expect(flight.id);
-        let sent =
-            self.transport.send(request.class, header, &request.encode(flight.id, self.m_key));
+        let sent = self.transport.send(request.class, header, &mad);
         match sent {
             Ok(()) => drop(SENT.fetch_add(1, Relaxed)),
             Err(_) => self.inbox.forget(flight.id),
@@ -154,9 +189,11 @@ impl Flight {
             query,
             id: 0,
             started: now,
+            timeout: pace.timeout,
             deadline: now,
             retries_left: pace.retries,
             redirect: None,
+            is_plain: false,
             failure: Error::Timeout,
         }
     }
@@ -168,11 +205,11 @@ mod tests {
 
     use super::*;
     use crate::{
-        mad::{Guid, counters::PmaCapabilities, node::NodeInfo},
+        mad::{Guid, counters::PmaCapabilities, node::NodeInfo, port_info::PortInfo},
         umad::scripted::{self, Sent},
     };
 
-    const PACE: Pace = Pace { window: 3, timeout: Duration::from_millis(20), retries: 2 };
+    const PACE: Pace = Pace::even(3, Duration::from_millis(20), 2);
 
     /// Answers with the LID that was asked as the node's GUID.
     fn node_info(sent: &Sent) -> Vec<u8> {
@@ -208,6 +245,42 @@ mod tests {
         let guids: Vec<_> = results.iter().map(|info| info.map(|info| info.node_guid)).collect();
         assert_eq!(guids, [Ok(Guid(1)), Err(Error::Timeout), Ok(Guid(3))]);
         assert_eq!(*tries.lock().unwrap(), 3);
+    }
+
+    #[test]
+    fn a_node_that_takes_most_of_a_second_is_heard() {
+        let umad = scripted::umad(|sent| {
+            // The kernel hands over only a reply that beats the timeout.
+            Vec::from_iter((sent.timeout > Duration::from_millis(900)).then(|| node_info(sent)))
+        });
+        assert_eq!(umad.get(NodeInfo::query(Lid(1)), Pace::FIRMWARE).unwrap().node_guid, Guid(1));
+    }
+
+    #[test]
+    fn a_wide_window_loses_no_reply() {
+        let mut held = Vec::new();
+        let umad = scripted::umad(move |sent| {
+            held.push(node_info(sent));
+            if held.len() < CROWD { Vec::new() } else { held.drain(..).rev().collect() }
+        });
+        let lids = 1..=4 * CROWD as u16;
+        let queries: Vec<_> = lids.clone().map(|lid| NodeInfo::query(Lid(lid))).collect();
+        let answers = umad.get_all(&queries, Pace::even(2 * CROWD, Duration::from_secs(10), 0));
+        let guids = answers.into_iter().map(|info| info.unwrap().node_guid);
+        assert!(guids.eq(lids.map(|lid| Guid(lid.into()))));
+    }
+
+    /// As `subn_get_portinfo` in the kernel's qib driver.
+    #[test]
+    fn a_port_that_takes_the_whole_modifier_for_its_number_is_asked_plainly() {
+        let umad = scripted::umad(|sent| {
+            let port = u32::from_be_bytes(sent.mad[20..24].try_into().unwrap());
+            let mut reply = sent.reply(|data| data[17] = 7);
+            reply[5] = if port > 1 { 0x1c } else { 0 };
+            vec![reply]
+        });
+        let lid = |port| umad.get(PortInfo::query(Lid(1), port), PACE).map(|info| info.lid);
+        assert_eq!((lid(1), lid(2)), (Ok(Lid(7)), Err(ReplyError::Status(0x1c).into())));
     }
 
     #[test]

@@ -20,8 +20,8 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct State {
-    /// Transactions in flight, a few dozen at most. A reply to any other is late or a duplicate,
-    /// and is dropped.
+    /// Transactions in flight, a few dozen. A reply to any other is late or a duplicate, and is
+    /// dropped.
     expected: Vec<u32>,
     arrived: Vec<(u32, Received)>,
     someone_is_reading: bool,

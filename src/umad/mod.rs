@@ -40,14 +40,23 @@ impl Error {
 pub struct Pace {
     /// Requests in flight at once.
     pub window: usize,
-    /// For each try.
+    /// For the first try.
     pub timeout: Duration,
     pub retries: u32,
+    /// Each retry waits this many times as long as the try before it.
+    pub backoff: u32,
 }
 
 impl Pace {
     /// For questions that firmware answers. SMPs have no flow control, hence the small window.
-    pub const FIRMWARE: Self = Self { window: 2, timeout: Duration::from_millis(250), retries: 2 };
+    /// The kernel drops a late reply, so a slow node is heard only by a try that waits longer. The
+    /// last waits a second, as infiniband-diags does.
+    pub const FIRMWARE: Self = Self { backoff: 2, ..Self::even(2, Duration::from_millis(250), 2) };
+
+    /// Every try waits as long.
+    pub const fn even(window: usize, timeout: Duration, retries: u32) -> Self {
+        Self { window, timeout, retries, backoff: 1 }
+    }
 }
 
 /// One local port's way into the fabric. Threads share it, and none waits for another's replies.

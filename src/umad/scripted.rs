@@ -15,6 +15,7 @@ use crate::mad::{Class, Key, Lid, MAD_LEN};
 pub struct Sent {
     pub class: Class,
     pub lid: Lid,
+    pub timeout: Duration,
     pub mad: [u8; MAD_LEN],
 }
 
@@ -43,7 +44,8 @@ pub fn umad(script: impl FnMut(&Sent) -> Vec<Vec<u8>> + Send + 'static) -> Umad 
 
 impl<F: FnMut(&Sent) -> Vec<Vec<u8>> + Send> Transport for Scripted<F> {
     fn send(&self, class: Class, header: Header, mad: &[u8; MAD_LEN]) -> Result<(), Error> {
-        let sent = Sent { class, lid: Lid(header.lid.get()), mad: *mad };
+        let timeout = Duration::from_millis(header.timeout_ms.into());
+        let sent = Sent { class, lid: Lid(header.lid.get()), timeout, mad: *mad };
         for reply in self.script.lock().unwrap()(&sent) {
             self.sender.send(reply).unwrap();
         }
