@@ -121,7 +121,11 @@ impl Audit<'_> {
         let findings = &mut self.conclusions.findings;
         findings.extend(node_checks::duplicates(topology));
         findings.extend(link_checks::stuck_in_init(topology, topology.ends()));
-        findings.extend(link_checks::degraded(topology, topology.ends()));
+        findings.extend(link_checks::degraded(
+            topology,
+            topology.ends(),
+            self.survey.expected_rate,
+        ));
         let ends = topology.blind_spots();
         if !ends.is_empty() {
             let reason = format!("whatever lies behind {}", self.survey.some_of(&ends));

@@ -40,6 +40,7 @@ pub struct Survey {
     pub umad: Arc<Umad>,
     pub topology: Topology,
     pub pace: Pace,
+    pub expected_rate: Option<f64>,
     is_limited_member: bool,
     fabric: String,
     local_port: PortId,
@@ -104,6 +105,7 @@ impl Survey {
         Ok(Self {
             is_limited_member: membership.is_some_and(|membership| !membership.full),
             fabric: config.fabric_of_port(&local_port).into(),
+            expected_rate: config.expect.rate,
             format: args.format,
             umad,
             topology,

@@ -106,7 +106,7 @@ pub fn run(args: &Args, config: Config) -> anyhow::Result<Verdict> {
     }
     findings.extend([from, to].iter().filter_map(|endpoint| endpoint.unaddressed(topology)));
     findings.extend(link_checks::stuck_in_init(topology, touched()));
-    findings.extend(link_checks::degraded(topology, touched()));
+    findings.extend(link_checks::degraded(topology, touched(), survey.expected_rate));
     findings.extend(node_checks::unanswered(topology, &reader.silences));
     survey.report(&Trace { forward, reverse, shared_partitions }, conclusions)
 }

@@ -22,15 +22,26 @@ pub fn stuck_in_init(topology: &Topology, ends: impl Iterator<Item = End>) -> Ve
 }
 
 /// Links below the best width or speed that both ends have enabled.
-pub fn degraded(topology: &Topology, ends: impl Iterator<Item = End>) -> Vec<Finding> {
+pub fn degraded(
+    topology: &Topology,
+    ends: impl Iterator<Item = End>,
+    expected_rate: Option<f64>,
+) -> Vec<Finding> {
     let below_best = |end: End| {
         let (rate, best) = (topology.rate(end)?, best_rate(topology, end)?);
-        rate.is_below(best).then(|| {
+        let joins_switches = topology.link_at(end)?.iter().all(|it| topology[it.node].is_switch());
+        (rate.is_below(best) && !is_intended(rate, joins_switches, expected_rate)).then(|| {
             let what = format!("runs at {rate}; both ends have {best} enabled");
             about_link(topology, end, Name::LinkDegraded, &what)
         })
     };
     once_per_link(topology, ends).filter_map(below_best).collect()
+}
+
+/// `expect.rate` excuses a host's link that reaches it. It accuses none from afar, since other
+/// hosts may have slower adapters, and says nothing of the links between switches.
+pub fn is_intended(rate: Rate, joins_switches: bool, expected_rate: Option<f64>) -> bool {
+    !joins_switches && expected_rate.is_some_and(|expected| rate.gigabits_per_second() >= expected)
 }
 
 pub fn saturated(topology: &Topology, end: End, counters: &Counters) -> Option<Finding> {
@@ -113,7 +124,7 @@ mod tests {
             tree.topology.set_fdr10(end, Fdr10 { enabled: true, active: false });
         }
         assert_eq!(
-            summaries(degraded(&tree.topology, tree.topology.ends())),
+            summaries(degraded(&tree.topology, tree.topology.ends(), None)),
             [
                 "link spine0[1] - leaf0[2] runs at 40 Gb/s (4X QDR); both ends have 40 Gb/s \
                  (4X FDR10) enabled",
@@ -121,5 +132,7 @@ mod tests {
                  (4X QDR) enabled",
             ]
         );
+        let count = |rate| degraded(&tree.topology, tree.topology.ends(), Some(rate)).len();
+        assert_eq!((count(10.0), count(40.0), count(200.0)), (1, 2, 2));
     }
 }

@@ -32,6 +32,7 @@ const LOOK: Duration = Duration::from_millis(200);
 const LOOK_PACE: Pace = Pace { retries: 0, ..Pace::FIRMWARE };
 /// Ports read in turn at each refresh, for changes that no SM and no counter tells of.
 const ROUND_PER_REFRESH: usize = 256;
+/// Picked at random, so that each gets its turn.
 const UNSETTLED_PER_REFRESH: usize = 128;
 
 struct Watcher<'a> {
@@ -127,7 +128,8 @@ impl Watcher<'_> {
             Ok(topology) => {
                 let condition = conditions::of_discovery(&topology);
                 let thresholds = &self.shared.config.thresholds;
-                let watch = FabricWatch::new(topology, self.watch.take(), now, thresholds);
+                let mut watch = FabricWatch::new(topology, self.watch.take(), now, thresholds);
+                watch.expected_rate = self.shared.config.expect.rate;
                 if watch.has_doubts {
                     self.rediscovery.want();
                 }
@@ -209,7 +211,8 @@ impl Watcher<'_> {
             self.rediscovery.want();
         }
         downed.into_iter().for_each(|end| self.patrol.follow(&chart, end, now));
-        self.patrol.suspect(&chart, watch.unsettled().take(UNSETTLED_PER_REFRESH));
+        self.patrol
+            .suspect(&chart, fastrand::choose_multiple(watch.unsettled(), UNSETTLED_PER_REFRESH));
         self.patrol.advance(&chart, ROUND_PER_REFRESH);
         let view = watch.view();
         self.publish(view);

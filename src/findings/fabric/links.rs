@@ -9,7 +9,7 @@ use std::{
 use super::LinkReport;
 use crate::{
     config::Thresholds,
-    fabric::{Cable, PortKey},
+    fabric::{Cable, PortKey, link_checks::is_intended},
     findings::{
         Finding, Name,
         link::{self, LinkHistory, Symptom},
@@ -33,8 +33,13 @@ impl WatchedPort {
         Self { cable, history: LinkHistory::default(), symptoms: Vec::new() }
     }
 
-    pub fn judge(&mut self, thresholds: &Thresholds) {
-        self.symptoms = link::symptoms(&mut self.history, None, thresholds);
+    pub fn judge(&mut self, expected_rate: Option<f64>, thresholds: &Thresholds) {
+        let is_met = |_: &f64| {
+            let rate = self.history.rate();
+            rate.is_some_and(|rate| is_intended(rate, self.joins_switches(), expected_rate))
+        };
+        let expected_rate = expected_rate.filter(is_met);
+        self.symptoms = link::symptoms(&mut self.history, expected_rate, thresholds);
         // Hosts are switched off every day, and an empty socket hides no errors.
         let is_empty = self.cable.far.is_none() && self.history.is_down();
         self.symptoms.retain(|it| {
@@ -42,11 +47,14 @@ impl WatchedPort {
         });
     }
 
+    fn joins_switches(&self) -> bool {
+        self.cable.plugs().filter(|plug| plug.is_switch()).count() == 2
+    }
+
     fn is_notable(&self) -> bool {
-        let joins_switches = self.cable.plugs().filter(|plug| plug.is_switch()).count() == 2;
         !self.symptoms.is_empty()
             || self.history.troubles() != Default::default()
-            || joins_switches && self.history.is_down()
+            || self.joins_switches() && self.history.is_down()
     }
 }
 

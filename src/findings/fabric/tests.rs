@@ -64,6 +64,24 @@ fn a_state_lasts_only_as_long_as_it_has_been_seen() {
 }
 
 #[test]
+fn the_expected_rate_excuses_only_a_hosts_link_that_reaches_it() {
+    let narrow = || {
+        let mut tree = sample::fat_tree(1, 2, 1);
+        for (node, port) in [("leaf0", 1), ("host0", 1), ("leaf1", 2), ("spine0", 2)] {
+            tree.edit_port(node, port, |data| data[31] = 1);
+        }
+        tree
+    };
+    let degraded = |expected_rate| {
+        let mut watch = discover(Some(discover(None, narrow(), 0)), narrow(), 300);
+        watch.expected_rate = expected_rate;
+        let view = refresh(&mut watch, 300, Counter::SymbolError, |_| 0);
+        view.findings.iter().filter(|it| it.name == Name::LinkDegraded).count()
+    };
+    assert_eq!([None, Some(10.0), Some(200.0)].map(degraded), [2, 1, 2]);
+}
+
+#[test]
 fn a_down_counts_once_even_if_the_counter_shows_it_before_the_state() {
     let mut watch = discover(None, sample::fat_tree(1, 2, 2), 0);
     for downs in 0..=2 {

@@ -21,6 +21,8 @@ pub struct FabricWatch {
     pub chart: Arc<Chart>,
     /// The last discovery showed something that only another can confirm.
     pub has_doubts: bool,
+    /// Of hosts' links, in Gb/s.
+    pub expected_rate: Option<f64>,
     /// In the order of [`Chart::found`], which is the order of every pass over them.
     ports: Vec<(End, WatchedPort)>,
     readings: Arc<Vec<PortReading>>,
@@ -58,7 +60,7 @@ impl FabricWatch {
             ports.push((end, port));
         }
         let has_doubts = nodes.observe(&chart, now, thresholds);
-        Self { chart, has_doubts, ports, readings, nodes, raised }
+        Self { chart, has_doubts, expected_rate: None, ports, readings, nodes, raised }
     }
 
     /// Takes one port's state between discoveries. Returns whether it has changed.
@@ -73,7 +75,7 @@ impl FabricWatch {
         let port = &mut self.ports[index].1;
         let sample = sample(&self.chart.topology, end, info);
         let has_changed = port.history.observe_state(now, &sample, thresholds);
-        port.judge(thresholds);
+        port.judge(self.expected_rate, thresholds);
         has_changed
     }
 
@@ -90,7 +92,7 @@ impl FabricWatch {
             if port.history.observe_counters(now, &counters, thresholds) {
                 downed.push(*end);
             }
-            port.judge(thresholds);
+            port.judge(self.expected_rate, thresholds);
             readings.push(PortReading {
                 cable: port.cable.clone(),
                 rate: port.history.rate(),
