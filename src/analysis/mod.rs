@@ -182,8 +182,8 @@ impl<'a> Analysis<'a> {
                 Finding::new(Name::PortDown, "OpenSM's own port is down, so it manages nothing");
             finding.blaming([Culprit::named("the SM's port")]).during(Some((since, newest)), 1)
         });
-        // A second past the end closes the last sample of requests.
-        self.look_with(newest + Duration::from_secs(1), cut_off);
+        // Just over a second closes the last sample of requests, and the last drop of ports.
+        self.look_with(newest + Duration::from_millis(1001), cut_off);
         self.tallies
             .name_trap_sources(|lid| self.watch.complete(Culprit::with_lid(lid), self.names));
         let origin = self.origin.map_or(stamp, |(origin, _)| origin);

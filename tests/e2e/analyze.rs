@@ -176,3 +176,16 @@ fn names_stay_text_and_keys_stay_out_in_a_terminal_and_a_browser() {
             && dom.contains("<rect")
     );
 }
+
+#[test]
+fn a_down_in_the_last_record_counts() {
+    let dir = temp_dir("last-record");
+    let removal = |second| {
+        format!(
+            "Mar 03 10:00:{second} 000001 [A1B2C700] 0x02 -> drop_mgr_remove_port: Removed port \
+             with GUID:0x0000000000100009 LID range [9, 9] of node:node0004 mlx5_0\n"
+        )
+    };
+    let log = write_file(dir.path(), "opensm.log", &[10, 30, 50].map(removal).concat());
+    assert_eq!(analyze(&[&log], &[]).0["findings"][0]["name"], "IBLinkFlapping");
+}
