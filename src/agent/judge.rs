@@ -17,7 +17,7 @@ use crate::{
     sources::{Trouble, port::PortReading},
 };
 
-const FIRST_DISCOVERY: Duration = Duration::from_mins(1);
+const FIRST_DISCOVERY: Duration = Duration::from_mins(3);
 
 /// Returns whether a finding began or ended.
 pub fn judge(state: &mut State, shared: &Shared) -> bool {

@@ -96,7 +96,7 @@ impl Survey {
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
-        let pace = Pace { window: args.smps_in_flight.into(), ..Pace::FIRMWARE };
+        let pace = Pace { window: args.smps_in_flight.into(), ..Pace::PATIENT };
         tracing::debug!("Discovering");
         let found = |nodes| spinner.set_message(format!("Discovering: {nodes} nodes"));
         let topology =

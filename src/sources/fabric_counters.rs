@@ -8,12 +8,14 @@ use crate::{
         Guid, Lid, Query, ReplyError,
         counters::{Counters, PmaCapabilities},
     },
-    umad::{self, Pace, Umad},
+    umad::{self, Answer, Pace, Umad},
 };
 
 /// PMA queries have flow control, so many may be in flight across nodes. OpenSM's own
 /// performance manager allows itself 500.
-const PACE: Pace = Pace { window: 64, ..Pace::FIRMWARE };
+const PACE: Pace = Pace { window: 64, ..Pace::PATIENT };
+/// Each round waits for its slowest node, so one that is late this often in a row is left.
+const MOST_LATE_ROUNDS: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unread {
@@ -45,6 +47,7 @@ struct Target {
     lid: Lid,
     /// Still to be read.
     ports: Vec<End>,
+    late_rounds: u8,
 }
 
 impl CounterReader {
@@ -83,7 +86,7 @@ impl CounterReader {
         for end in ends {
             match self.address(topology, end) {
                 Ok((guid, lid)) => {
-                    let target = || Target { guid, lid, ports: Vec::new() };
+                    let target = || Target { guid, lid, ports: Vec::new(), late_rounds: 0 };
                     targets.entry(lid).or_insert_with(target).ports.push(end);
                 }
                 Err(why) => drop(readings.insert(end, Err(why))),
@@ -131,9 +134,14 @@ impl CounterReader {
             queries.extend(has.needs_wide().then(|| Counters::query_wide(target.lid, end.port)));
             asked.push((target, end, has));
         }
-        let mut answers = umad.get_all(&queries, PACE).into_iter();
+        let mut answers = umad.get_all_timed(&queries, PACE).into_iter();
         for (target, end, has) in asked {
-            let mut next_if = |needed: bool| needed.then(|| answers.next()).flatten().transpose();
+            let mut is_late = false;
+            let mut next_if = |needed: bool| {
+                let answer = needed.then(|| answers.next()).flatten();
+                is_late |= answer.as_ref().is_some_and(took_a_retry);
+                answer.map(|answer| answer.map(|answer| answer.value)).transpose()
+            };
             let (narrow, wide) = (next_if(has.needs_narrow()), next_if(has.needs_wide()));
             let failure = narrow.as_ref().and(wide.as_ref()).err().copied();
             let counters = has.merge(narrow.ok().flatten().as_ref(), wide.ok().flatten().as_ref());
@@ -147,7 +155,18 @@ impl CounterReader {
                     }
                 }
             }
+            target.late_rounds = if is_late { target.late_rounds + 1 } else { 0 };
+            if target.late_rounds == MOST_LATE_ROUNDS {
+                target.give_up(umad::Error::Timeout, readings);
+            }
         }
+    }
+}
+
+fn took_a_retry<T>(answer: &Result<Answer<T>, umad::Error>) -> bool {
+    match answer {
+        Ok(answer) => answer.elapsed >= PACE.timeout,
+        Err(error) => matches!(error, umad::Error::Timeout | umad::Error::Reply(ReplyError::Busy)),
     }
 }
 
@@ -194,5 +213,19 @@ mod tests {
                 false => assert_eq!(errors, Ok(Some(end.port.into()))),
             }
         }
+    }
+
+    #[test]
+    fn a_slow_switch_holds_up_only_a_few_rounds() {
+        let tree = sample::fat_tree(1, 2, 8);
+        let slow = tree.lid("leaf1");
+        let umad = scripted::umad(move |request| {
+            let is_in_time = request.lid != slow || request.timeout > PACE.timeout;
+            Vec::from_iter(is_in_time.then(|| request.reply(|_| ())))
+        });
+        let readings = CounterReader::default().read(&umad, &tree.topology, tree.topology.ends());
+        let unread = readings.iter().filter(|(_, reading)| reading.is_err());
+        let unread: Vec<_> = unread.map(|(end, _)| tree.topology.lid(*end)).collect();
+        assert_eq!(unread, [Some(slow); 6]);
     }
 }

@@ -253,7 +253,7 @@ mod tests {
             // The kernel hands over only a reply that beats the timeout.
             Vec::from_iter((sent.timeout > Duration::from_millis(900)).then(|| node_info(sent)))
         });
-        assert_eq!(umad.get(NodeInfo::query(Lid(1)), Pace::FIRMWARE).unwrap().node_guid, Guid(1));
+        assert_eq!(umad.get(NodeInfo::query(Lid(1)), Pace::PATIENT).unwrap().node_guid, Guid(1));
     }
 
     #[test]

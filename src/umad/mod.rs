@@ -49,9 +49,10 @@ pub struct Pace {
 
 impl Pace {
     /// For questions that firmware answers. SMPs have no flow control, hence the small window.
-    /// The kernel drops a late reply, so a slow node is heard only by a try that waits longer. The
-    /// last waits a second, as infiniband-diags does.
-    pub const FIRMWARE: Self = Self { backoff: 2, ..Self::even(2, Duration::from_millis(250), 2) };
+    pub const FIRMWARE: Self = Self::even(2, Duration::from_millis(250), 2);
+    /// For where silence is blamed on the node. The kernel drops a late reply, so only a longer try
+    /// hears a slow one. The last waits a second, as infiniband-diags does.
+    pub const PATIENT: Self = Self { backoff: 2, ..Self::FIRMWARE };
 
     /// Every try waits as long.
     pub const fn even(window: usize, timeout: Duration, retries: u32) -> Self {
@@ -90,9 +91,17 @@ impl Umad {
 
     /// One result per query, in order. The queries are all SMPs, or none is.
     pub fn get_all<T>(&self, queries: &[Query<T>], pace: Pace) -> Vec<Result<T, Error>> {
-        let Some(first) = queries.first() else { return Vec::new() };
-        let answers = self.client(first.request.class).get_all(queries, pace);
+        let answers = self.get_all_timed(queries, pace);
         answers.into_iter().map(|answer| answer.map(|answer| answer.value)).collect()
+    }
+
+    pub fn get_all_timed<T>(
+        &self,
+        queries: &[Query<T>],
+        pace: Pace,
+    ) -> Vec<Result<Answer<T>, Error>> {
+        let Some(first) = queries.first() else { return Vec::new() };
+        self.client(first.request.class).get_all(queries, pace)
     }
 
     fn client(&self, class: Class) -> &Client {

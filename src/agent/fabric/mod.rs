@@ -151,7 +151,7 @@ impl Watcher<'_> {
 
     /// A link that drops during the walk hides what it led to. A second walk goes round it.
     fn walk(&self, way: &Way) -> Result<Topology, umad::Error> {
-        let walk = || discovery::discover(&way.umad, &self.shared.names, Pace::FIRMWARE, |_| ());
+        let walk = || discovery::discover(&way.umad, &self.shared.names, Pace::PATIENT, |_| ());
         let gaps = |topology: &Topology| {
             let silences = topology.silences.iter();
             silences

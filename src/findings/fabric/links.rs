@@ -34,17 +34,18 @@ impl WatchedPort {
     }
 
     pub fn judge(&mut self, expected_rate: Option<f64>, thresholds: &Thresholds) {
-        let is_met = |_: &f64| {
-            let rate = self.history.rate();
-            rate.is_some_and(|rate| is_intended(rate, self.joins_switches(), expected_rate))
-        };
-        let expected_rate = expected_rate.filter(is_met);
+        let expected_rate = expected_rate.filter(|_| self.is_as_intended(expected_rate));
         self.symptoms = link::symptoms(&mut self.history, expected_rate, thresholds);
         // Hosts are switched off every day, and an empty socket hides no errors.
         let is_empty = self.cable.far.is_none() && self.history.is_down();
         self.symptoms.retain(|it| {
             it.name != Name::PortDown && !(is_empty && it.name == Name::CounterSaturated)
         });
+    }
+
+    pub fn is_as_intended(&self, expected_rate: Option<f64>) -> bool {
+        let rate = self.history.rate().filter(|_| self.history.state() == Some(PortState::ACTIVE));
+        rate.is_some_and(|rate| is_intended(rate, self.joins_switches(), expected_rate))
     }
 
     fn joins_switches(&self) -> bool {

@@ -76,9 +76,10 @@ fn the_expected_rate_excuses_only_a_hosts_link_that_reaches_it() {
         let mut watch = discover(Some(discover(None, narrow(), 0)), narrow(), 300);
         watch.expected_rate = expected_rate;
         let view = refresh(&mut watch, 300, Counter::SymbolError, |_| 0);
-        view.findings.iter().filter(|it| it.name == Name::LinkDegraded).count()
+        let links = view.findings.iter().filter(|it| it.name == Name::LinkDegraded).count();
+        (links, watch.unsettled().count())
     };
-    assert_eq!([None, Some(10.0), Some(200.0)].map(degraded), [2, 1, 2]);
+    assert_eq!([None, Some(10.0), Some(200.0)].map(degraded), [(2, 4), (1, 2), (2, 4)]);
 }
 
 #[test]

@@ -121,7 +121,8 @@ impl FabricWatch {
 
     /// The ports in a state that is a finding if it lasts, which only a new reading can show.
     pub fn unsettled(&self) -> impl Iterator<Item = End> {
-        self.ports.iter().filter(|(_, port)| port.history.is_unsettled()).map(|(end, _)| *end)
+        let slow_or_waiting = self.ports.iter().filter(|(_, port)| port.history.is_unsettled());
+        slow_or_waiting.filter(|(_, it)| !it.is_as_intended(self.expected_rate)).map(|it| it.0)
     }
 
     pub fn view(&mut self) -> View {
