@@ -3,6 +3,7 @@ use std::time::Duration;
 use crate::opensm::Event;
 
 const BUCKETS: usize = 256;
+const NARROWEST_MICROS: u64 = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lane {
@@ -26,16 +27,10 @@ impl Lane {
 }
 
 /// How much happened when. The buckets widen as the log goes on, so their number stays.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Activity {
-    width_micros: u64,
+    doublings: u32,
     buckets: Vec<[u64; Lane::ALL.len()]>,
-}
-
-impl Default for Activity {
-    fn default() -> Self {
-        Self { width_micros: 100, buckets: Vec::new() }
-    }
 }
 
 impl Activity {
@@ -49,22 +44,23 @@ impl Activity {
             Event::State(_) | Event::Exiting => Lane::StateChanges,
             _ => return,
         };
-        let micros = position.as_micros() as u64;
-        while micros / self.width_micros >= BUCKETS as u64 {
-            self.width_micros *= 2;
+        let ticks = position.as_micros() as u64 / NARROWEST_MICROS;
+        while ticks >> self.doublings >= BUCKETS as u64 {
+            self.doublings += 1;
             let merged = |pair: &[[u64; Lane::ALL.len()]]| {
                 std::array::from_fn(|lane| pair.iter().map(|it| it[lane]).sum())
             };
             self.buckets = self.buckets.chunks(2).map(merged).collect();
         }
-        let index = (micros / self.width_micros) as usize;
+        let index = (ticks >> self.doublings) as usize;
         self.buckets.resize(self.buckets.len().max(index + 1), Default::default());
         self.buckets[index][lane as usize] += 1;
     }
 
     /// The start, end and count of each stretch in which something happened.
     pub fn stretches(&self, lane: Lane) -> impl Iterator<Item = (Duration, Duration, u64)> {
-        let edge = |index: usize| Duration::from_micros(self.width_micros * index as u64);
+        let width = NARROWEST_MICROS << self.doublings;
+        let edge = move |index: usize| Duration::from_micros(width * index as u64);
         let counts = self.buckets.iter().map(move |bucket| bucket[lane as usize]).enumerate();
         counts
             .filter(|(_, count)| *count > 0)

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-use super::Stamp;
+use super::{Stamp, scan::hex_digit};
 
 /// How far a header may reach to either side of its bracket.
 pub const REACH: usize = 160;
@@ -111,8 +111,8 @@ impl Cursor<'_> {
 
     fn hex(&mut self) -> Option<u64> {
         let (start, mut value) = (self.at, 0_u64);
-        while let Some(digit) = self.peek().and_then(|byte| char::from(byte).to_digit(16)) {
-            value = value << 4 | u64::from(digit);
+        while let Some(digit) = self.peek().and_then(hex_digit) {
+            value = value << 4 | digit;
             self.at += 1;
         }
         (1..=16).contains(&(self.at - start)).then_some(value)
@@ -150,10 +150,10 @@ fn usual(text: &[u8], floor: usize, bracket: usize) -> Option<Header> {
         return None;
     }
     let hex = |digits: &[u8]| {
-        digits.iter().try_fold(0, |value, byte| Some(value << 4 | char::from(*byte).to_digit(16)?))
+        digits.iter().try_fold(0, |value, byte| Some(value << 4 | hex_digit(*byte)?))
     };
     let (start, stamp) = usual_stamp(&text[floor..bracket])?;
-    let (writer, level) = (hex(&after[1..9])?.into(), Some(hex(&after[13..15])? as u8));
+    let (writer, level) = (hex(&after[1..9])?, Some(hex(&after[13..15])? as u8));
     Some(Header {
         start: floor + start,
         end: bracket + after.len(),

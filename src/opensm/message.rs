@@ -75,8 +75,7 @@ pub fn parse(record: &Record<'_>) -> Parsed {
             return Parsed { code: Some(code), message: error(code, rest) };
         }
         // Nearly every record starts with a function's name, which no message does.
-        let word =
-            text.bytes().take_while(|byte| byte.is_ascii_lowercase() || *byte == b'_').count();
+        let word = scan::snake_case_length(text);
         if text.as_bytes().get(word) == Some(&b':') {
             (function, text) = (&text[..word], text[word + 1..].trim_ascii_start());
             continue;

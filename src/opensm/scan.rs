@@ -32,10 +32,40 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     text.strip_prefix("0x").map_or_else(|| digits::<10>(text), digits::<16>)?.try_into().ok()
 }
 
-fn digits<const RADIX: u32>(text: &str) -> Option<u64> {
-    let mut digits = text.bytes().map_while(|byte| char::from(byte).to_digit(RADIX)).map(u64::from);
-    let first = digits.next()?;
-    digits.try_fold(first, |value, digit| value.checked_mul(RADIX.into())?.checked_add(digit))
+fn digits<const RADIX: u64>(text: &str) -> Option<u64> {
+    let (mut value, mut length) = (0_u64, 0);
+    for byte in text.bytes() {
+        let Some(digit) = hex_digit(byte).filter(|digit| *digit < RADIX) else { break };
+        (value, length) = (value.checked_mul(RADIX)?.checked_add(digit)?, length + 1);
+    }
+    (length > 0).then_some(value)
+}
+
+/// By table: whether the next digit of a GUID is a letter is a branch that cannot be predicted.
+pub fn hex_digit(byte: u8) -> Option<u64> {
+    const VALUES: [u8; 256] = {
+        let (mut values, mut byte) = ([u8::MAX; 256], 0);
+        while byte < values.len() {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                values[byte] = digit as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    Some(VALUES[usize::from(byte)].into()).filter(|value| *value < 16)
+}
+
+/// How many lower-case letters and underscores `text` starts with.
+pub fn snake_case_length(text: &str) -> usize {
+    const AT_ONCE: usize = 16;
+    let belongs = |byte: &u8| byte.is_ascii_lowercase() | (*byte == b'_');
+    let (blocks, _) = text.as_bytes().as_chunks::<AT_ONCE>();
+    // With no early exit, a block is checked by a few vector instructions.
+    let whole =
+        blocks.iter().take_while(|it| it.iter().fold(true, |all, byte| all & belongs(byte)));
+    let start = whole.count() * AT_ONCE;
+    start + text.as_bytes()[start..].iter().take_while(|byte| belongs(byte)).count()
 }
 
 /// The number after the first of `labels` that has one.
@@ -81,4 +111,26 @@ pub fn name(text: &str) -> Option<SmolStr> {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
     Some(if is_plain { SmolStr::new(text.trim_ascii()) } else { text::printable(text).into() })
         .filter(|name| !name.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_ends_with_its_digits_and_must_fit() {
+        let texts = ["12ab", "0x12aBg", "0xffffffffffffffff", "0x10000000000000000", "0x", "é"];
+        let numbers = [Some(12), Some(0x12ab), Some(u64::MAX), None, None, None];
+        assert_eq!(texts.map(number::<u64>), numbers);
+    }
+
+    #[test]
+    fn a_function_name_is_measured_at_any_length() {
+        for length in 0..50 {
+            let name = &"az_".repeat(17)[..length];
+            for rest in ["", ": a message of some length", "Xé", "{aaaaaaaaaaaaaaaaaaaa"] {
+                assert_eq!(snake_case_length(&format!("{name}{rest}")), length);
+            }
+        }
+    }
 }

@@ -164,6 +164,25 @@ fn is_stray(line: &str) -> bool {
     line.ends_with('\n') && !line.trim().is_empty()
 }
 
+/// With one space between them.
+fn append_words(line: &str, joined: &mut String) {
+    let mut append = |words: &str| {
+        if !joined.is_empty() {
+            joined.push(' ');
+        }
+        joined.push_str(words);
+    };
+    let line = line.trim_ascii();
+    // Most lines are already so, and are copied whole.
+    let pairs = line.as_bytes().iter().zip(line.as_bytes().get(1..).unwrap_or_default());
+    let is_odd = |(byte, next): (&u8, &u8)| (*byte < b' ') | (*byte == b' ') & (*next == b' ');
+    if line.is_empty() || pairs.fold(false, |any, pair| any | is_odd(pair)) {
+        line.split_ascii_whitespace().for_each(append);
+    } else {
+        append(line);
+    }
+}
+
 /// Puts a record's lines together.
 #[derive(Default)]
 struct Assembler {
@@ -222,12 +241,7 @@ impl Assembler {
             }
             let escaped = header.channel != Channel::LogFile && line.contains("#01");
             let unescaped = escaped.then(|| line.replace("#012", " ").replace("#011", " "));
-            for word in unescaped.as_deref().unwrap_or(line).split_ascii_whitespace() {
-                if !joined.is_empty() {
-                    joined.push(' ');
-                }
-                joined.push_str(word);
-            }
+            append_words(unescaped.as_deref().unwrap_or(line), joined);
         }
         own.unwrap_or(joined.len())
     }
@@ -304,6 +318,12 @@ mod tests {
     fn indented_lines_go_on_a_record_and_stray_ones_are_counted() {
         let log = "title\nApr 02 08:00:01 000100 [1] 0x01 -> dump:\n\t\tlid....1\n\nSUBNET UP\n";
         assert_eq!(split(Wrapping::Never, log), (vec!["Apr 02 08:00:01 dump: lid....1".into()], 2));
+    }
+
+    #[test]
+    fn a_record_of_several_lines_has_one_space_between_words() {
+        let log = "Apr 02 08:00:01 000100 [1] 0x01 -> a b\n c  d\n\te\tf \r\n \n g\n";
+        assert_eq!(split(Wrapping::Never, log).0, ["Apr 02 08:00:01 a b c d e f g"]);
     }
 
     #[test]

@@ -51,7 +51,9 @@ impl Stamp {
 
     /// The shorter way round the year, negative if `other` is later.
     pub fn micros_after(self, other: Self) -> i64 {
-        (self.micros - other.micros + YEAR / 2).rem_euclid(YEAR) - YEAR / 2
+        let apart = self.micros - other.micros;
+        // Asked twice for each record, where the division shows.
+        if apart.abs() < YEAR / 2 { apart } else { (apart + YEAR / 2).rem_euclid(YEAR) - YEAR / 2 }
     }
 
     pub fn seconds_after(self, other: Self) -> i64 {

@@ -158,19 +158,26 @@ impl LogWatch {
 fn instance_of<'a>(instances: &'a mut Vec<Instance>, record: &Record<'_>) -> &'a mut Instance {
     let process = record.level.is_none().then_some(record.writer);
     if instances.last().is_none_or(|last| last.process != process) {
-        let known =
-            instances.iter().position(|it| it.process == process).map(|at| instances.remove(at));
-        if instances.len() == MOST_PROCESSES {
-            instances.remove(0);
-        }
-        let fresh = || Instance {
-            process,
-            interpreter: Interpreter::default(),
-            detectors: Detectors::default(),
-        };
-        instances.push(known.unwrap_or_else(fresh));
+        put_last(instances, process);
     }
     instances.last_mut().expect("just made sure")
+}
+
+/// Apart, so that every record does not pay for the stack that an instance takes.
+#[cold]
+#[inline(never)]
+fn put_last(instances: &mut Vec<Instance>, process: Option<u64>) {
+    let known =
+        instances.iter().position(|it| it.process == process).map(|at| instances.remove(at));
+    if instances.len() == MOST_PROCESSES {
+        instances.remove(0);
+    }
+    let fresh = || Instance {
+        process,
+        interpreter: Interpreter::default(),
+        detectors: Detectors::default(),
+    };
+    instances.push(known.unwrap_or_else(fresh));
 }
 
 impl LogStatus {
