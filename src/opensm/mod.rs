@@ -3,6 +3,7 @@
 mod batch;
 pub mod catalogue;
 mod code;
+mod colours;
 pub mod console;
 pub mod counts;
 pub mod decode;

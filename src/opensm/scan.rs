@@ -91,7 +91,8 @@ pub fn lid_after(text: &str, labels: &[&str]) -> Option<Lid> {
 
 /// From `0,1,5` or the oldest versions' `[0][1][5]`. The all-zero path that they print is none.
 pub fn route(text: &str) -> Option<DirectedRoute> {
-    let (path, is_old) = (word(text).0, text.starts_with('['));
+    let belongs = |byte: &u8| byte.is_ascii_hexdigit() || b",[]".contains(byte);
+    let (path, is_old) = (&text[..text.bytes().take_while(belongs).count()], text.starts_with('['));
     let port = |port: &str| u8::from_str_radix(port, if is_old { 16 } else { 10 }).ok();
     let ports = path.split([',', '[', ']']).filter(|port| !port.is_empty());
     let ports: SmallVec<[u8; 16]> = ports.map_while(port).collect();
@@ -122,6 +123,13 @@ mod tests {
         let texts = ["12ab", "0x12aBg", "0xffffffffffffffff", "0x10000000000000000", "0x", "é"];
         let numbers = [Some(12), Some(0x12ab), Some(u64::MAX), None, None, None];
         assert_eq!(texts.map(number::<u64>), numbers);
+    }
+
+    #[test]
+    fn a_route_keeps_its_last_hop_whatever_follows() {
+        for text in ["0,1,12", "0,1,12, Return path", "0,1,12.", "0,1,12\0", "[0][1][C]\""] {
+            assert_eq!(route(text), DirectedRoute::new(&[1, 12]), "{text:?}");
+        }
     }
 
     #[test]

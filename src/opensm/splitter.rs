@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{
     Record, Stamp,
+    colours::Colours,
     header::{self, Channel, Header, Search},
 };
 use crate::text;
@@ -24,6 +25,7 @@ pub enum Wrapping {
 pub struct Splitter {
     decoder: encoding_rs::Decoder,
     decoded: String,
+    colours: Colours,
     /// Unquoted text from the open record's header on.
     pending: String,
     scanned: usize,
@@ -39,6 +41,7 @@ impl Splitter {
         Self {
             decoder: encoding_rs::UTF_8.new_decoder(),
             decoded: String::new(),
+            colours: Colours::default(),
             pending: String::new(),
             scanned: 0,
             open: None,
@@ -56,6 +59,7 @@ impl Splitter {
             if !self.decoded.is_ascii() {
                 self.decoded = self.decoded.replace('\u{a0}', " ");
             }
+            self.colours.remove(&mut self.decoded);
             self.append_unquoted();
             self.scan(sink);
         }
@@ -200,7 +204,8 @@ impl Assembler {
         let header_width = header.end - header.start;
         let mut joined = std::mem::take(&mut self.message);
         let from_file = header.channel == Channel::LogFile;
-        let (message, own) = if from_file && memchr::memchr(b'\n', trimmed.as_bytes()).is_none() {
+        let is_one_line = memchr::memchr2(b'\n', b'\r', trimmed.as_bytes()).is_none();
+        let (message, own) = if from_file && is_one_line {
             self.widest = self.widest.max(header_width + 1 + trimmed.len());
             (trimmed, trimmed)
         } else {
@@ -292,6 +297,8 @@ mod tests {
             "Apr 02 08:00:01 000100 [CE4D4740] 0x02 -> SUBNET UP\r\n",
             "\u{feff}opensm.log:17:APR  2 08:00:01 000100 [4740] 0x02 → SUBNET\u{a0}UP",
             "> > Apr 02 08:00:01\n> > 000100 [CE4D4740]\n> > 0x02 -&gt; SUBNET UP\n",
+            "Apr 02 08:00:01 000100 [CE4D4740] 0x02 -> SUBNET\rUP\r",
+            "\x1b[32m\x1b[K17\x1b[m:Apr 02 08:00:01 000100 [4740] 0x02 -> \x1b[1mSUBNET\x1b[m UP\n",
             "Wed Apr 02 08:00:01 2025 000100 [CE4D4740] 0x02 -> SUBNET UP\n",
             "Apr  2 08:00:01 sm01 OpenSM[812]: SUBNET UP#012\n",
             "2025-04-02T08:00:01.000100+02:00 sm01 OpenSM[812]: SUBNET UP\n",
