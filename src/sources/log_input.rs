@@ -17,7 +17,7 @@ const CHUNK: usize = 64 << 10;
 const LONGEST_HEAD: usize = 1 << 20;
 /// Text this long with no line break and no record is no log.
 const LONGEST_LINE: usize = 64 << 20;
-/// How far the parsing thread may run ahead.
+/// How far the reading thread may run ahead.
 const BATCHES: usize = 8;
 const GZIP: &[u8] = b"\x1f\x8b";
 const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
@@ -75,8 +75,8 @@ impl LogInput {
         self.first_stamp = first;
     }
 
-    /// Reads and parses on a thread of its own, which is half of the work. What was read before an
-    /// error has been passed on.
+    /// Reads on a thread of its own, which also parses when `sink` is behind, so that both keep
+    /// busy. What was read before an error has been passed on.
     pub fn parse(
         self,
         splitter: &mut Splitter,
@@ -86,13 +86,17 @@ impl LogInput {
             let (send_full, full) = mpsc::sync_channel(BATCHES);
             let (send_empty, empty) = mpsc::channel();
             // A send fails only when the other side has panicked, which the scope passes on.
-            let parser = scope.spawn(move || {
+            let reader = scope.spawn(move || {
                 let mut batch = Batch::default();
                 let result = self.split(splitter, &mut |record| {
                     batch.push(record);
                     if batch.is_full() {
                         let next = empty.try_recv().unwrap_or_default();
-                        let _ = send_full.send(std::mem::replace(&mut batch, next));
+                        let sent = send_full.try_send(std::mem::replace(&mut batch, next));
+                        if let Err(mpsc::TrySendError::Full(mut waiting)) = sent {
+                            waiting.parse_ahead();
+                            let _ = send_full.send(waiting);
+                        }
                     }
                 });
                 let _ = send_full.send(batch);
@@ -102,7 +106,7 @@ impl LogInput {
                 batch.drain(&mut sink);
                 let _ = send_empty.send(batch);
             }
-            parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
