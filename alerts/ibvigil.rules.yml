@@ -37,16 +37,11 @@ groups:
             "guid", "$1", "location", "(0x[0-9a-f]+).*"
           )
 
-      - record: port:infiniband_affected_guid:info
-        expr: |
-          port:infiniband_guid:info and on (guid)
-          (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info[11m]))
-
       # Each :increase below is exact, where increase() would extrapolate. Log counters start at
       # zero, so all of one counts if it was started, reset or first seen within the window.
       - record: instance:ibvigil_log_reader_start_time_seconds:now
         expr: |
-          process_start_time_seconds and on (job, instance) opensm_log_records_total
+          ibvigil_log_reader_start_time_seconds
 
       - record: instance:ibvigil_log_reader_is_new:1m
         expr: |
@@ -204,7 +199,7 @@ groups:
               and on (job, instance) (instance:ibvigil_log_reader_is_new:10m or opensm_log_records_total offset 10m)
           )
 
-      # The share of a fabric's ports that get an answer, and the masters that they see.
+      # The share of a fabric's ports that get an answer.
       - record: fabric:infiniband_sm_up:avg
         expr: |
           avg by (fabric) (infiniband_sm_up)
@@ -212,40 +207,6 @@ groups:
       - record: fabric:infiniband_sa_up:avg
         expr: |
           avg by (fabric) (infiniband_sa_up)
-
-      - record: fabric:infiniband_sm_up:min_of_subnets
-        expr: |
-          min by (fabric) (
-            avg by (fabric, master) (
-              infiniband_sm_up * on (fabric, job, instance, device, port) group_left (master) infiniband_sm_watch_info
-            )
-            and on (fabric, master) (
-              infiniband_sm_watch_info{sm_host="true"}
-              or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
-                count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
-            )
-          )
-
-      - record: fabric:infiniband_sa_up:min_of_subnets
-        expr: |
-          min by (fabric) (
-            avg by (fabric, master) (
-              infiniband_sa_up * on (fabric, job, instance, device, port) group_left (master) infiniband_sm_watch_info
-            )
-            and on (fabric, master) (
-              infiniband_sm_watch_info{sm_host="true"}
-              or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
-                count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
-            )
-          )
-
-      - record: fabric_guid:infiniband_sm_master:count
-        expr: |
-          count by (fabric, guid, lid, name) (infiniband_sm_info{state="master"})
-
-      - record: fabric:infiniband_sm_master_is_new:avg
-        expr: |
-          avg by (fabric) (infiniband_sm_master_is_new)
 
       - record: fabric:infiniband_sm_answering:now
         expr: |
@@ -350,6 +311,10 @@ groups:
           fabric:infiniband_sm_up:avg < 0.5
           or
           fabric:infiniband_sm_up:min_of_subnets < 0.5
+          and on (fabric) (
+            1 - fabric:infiniband_sm_up:avg > (1 - min_over_time(fabric:infiniband_sm_up:avg[1m15s])) / 2
+            or ALERTS{alertname="IBSmDown", alertstate="firing"}
+          )
         for: 1m45s
         keep_firing_for: 30s
         labels: {severity: critical}
@@ -399,10 +364,10 @@ groups:
 
       - alert: IBSmSplitBrain
         expr: |
-          max by (fabric) (
-            count by (fabric, job, instance, device, port) (infiniband_sm_info{state="master"})
-          ) > 1
-        for: 2m
+          min_over_time(fabric:infiniband_sm_masters_seen_by_a_port:max[3m]) > 1
+          and fabric:infiniband_sm_masters_seen_by_a_port:max offset 3m > 1
+          or
+          max by (fabric, guid, port) (ibvigil_finding{name="IBSmSplitBrain", device=""})
         keep_firing_for: 30s
         labels: {severity: critical}
         annotations:
@@ -1722,6 +1687,629 @@ groups:
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
 
+      - alert: IBCablingChanged
+        expr: |
+          (
+            max by (fabric, guid, port) (ibvigil_finding{name="IBCablingChanged", device=""})
+            or
+            max by (fabric, guid, port) (ALERTS{alertname="IBCablingChanged", alertstate="firing", instance=""})
+            and on (fabric) fabric:ibvigil_out_of_sight:info
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBCablingChanged"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBCablingChanged"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBCablingChanged"} and on (fabric, location)
+                location:ibvigil_maintenance:info
+              )
+            )
+          )
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            A port leads elsewhere than it did on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCablingChanged', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          culprit: |-
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCablingChanged', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}
+          description: |-
+            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Plug the cables back as they should be. If the change was meant, run ibvigil forget with the named ports on each --fabric node.{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBCablingChanged{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBCablingChanged.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
+      - alert: IBSwitchHardware
+        expr: |
+          (
+            max by (fabric, guid, port) (ibvigil_finding{name="IBSwitchHardware", device=""})
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBSwitchHardware"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBSwitchHardware"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBSwitchHardware"} and on (fabric, location)
+                location:ibvigil_maintenance:info
+              )
+            )
+          )
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            A switch is too hot or has a bad fan on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBSwitchHardware', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          culprit: |-
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBSwitchHardware', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}
+          description: |-
+            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Check the switch's air flow and the aisle's temperature, and replace a fan whose light is not green. Fans can be replaced while the switch runs.{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSwitchHardware{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSwitchHardware.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
+      - alert: IBFirmwareMixed
+        expr: |
+          (
+            max by (fabric, guid, port) (ibvigil_finding{name="IBFirmwareMixed", device=""})
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBFirmwareMixed"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBFirmwareMixed"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBFirmwareMixed"} and on (fabric, location)
+                location:ibvigil_maintenance:info
+              )
+            )
+          )
+        keep_firing_for: 30s
+        labels: {severity: info}
+        annotations:
+          summary: |-
+            Devices of one model run different firmware on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBFirmwareMixed', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          culprit: |-
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBFirmwareMixed', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}
+          description: |-
+            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Bring them to one version at the next maintenance. A device runs new firmware only after it has been reset.{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBFirmwareMixed{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBFirmwareMixed.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
+      - alert: IBSmMemoryGrowth
+        expr: |
+          max by (fabric) (instance:opensm_process_memory_growth:bytes)
+        for: 1h15m
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            OpenSM's memory keeps growing on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ range $n, $_ := printf "instance:opensm_process_memory_growth:bytes{fabric=%[1]q}" $labels.fabric | query -}}
+            {{ if $n }}, {{ end }}OpenSM on {{ .Labels.instance }}{{ else }}not known{{ end }}
+          culprit: |-
+            {{ range $n, $_ := printf "instance:opensm_process_memory_growth:bytes{fabric=%[1]q}" $labels.fabric | query -}}
+            {{ if $n }}, {{ end }}OpenSM on {{ .Labels.instance }}{{ else }}not known{{ end }}
+          description: |-
+            Plan a restart or a failover before OpenSM runs out of memory, and look for errors that repeat in its log.
+          runbook_url: |-
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSmMemoryGrowth{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSmMemoryGrowth.md" }}{{ end }}
+          page_url: |-
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}
+
+      - alert: IBSmUnmonitored
+        expr: |
+          (
+            fabric:infiniband_sm_up:avg > 0.5
+            unless on (fabric) (
+              opensm_log_records_total
+              unless on (job, instance, log) (opensm_state{state="master"} == 0 or opensm_up == 0)
+            )
+          )
+          unless on (fabric)
+          max_over_time(ALERTS{alertname=~"IBSmDown", alertstate="firing"}[1m])
+        for: 15m
+        keep_firing_for: 30s
+        labels: {severity: info}
+        annotations:
+          summary: |-
+            No agent reads the master's log on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
+            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
+          culprit: |-
+            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
+            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
+          description: |-
+            Run the agent on the master's host with read access to its log. An SM inside a switch has no log to read.
+          runbook_url: |-
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSmUnmonitored{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSmUnmonitored.md" }}{{ end }}
+          page_url: |-
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}
+
+  - name: ibvigil-surveys
+    interval: 3m
+    rules:
+      - record: site:ibvigil_web_info:one
+        expr: |
+          topk(1,
+            2 * max by (url) (ibvigil_web_info and on (instance) opensm_log_records_total)
+            or max by (url) (ibvigil_web_info)
+          )
+
+      - record: port:infiniband_guid_seen_timestamp_seconds:now
+        expr: |
+          time() * group by (instance, device, port, guid) (infiniband_port_info{guid!=""})
+
+      - record: port:infiniband_guid_seen_timestamp_seconds:highest
+        expr: |
+          max without (span) (
+            max_over_time(port:infiniband_guid_seen_timestamp_seconds:now[1h])
+            or max_over_time(port:infiniband_guid_seen_timestamp_seconds:max2w[3h])
+          )
+
+      - record: port:infiniband_guid:info
+        expr: |
+          topk by (instance, device, port) (1, port:infiniband_guid_seen_timestamp_seconds:highest) > bool 0
+
+      - record: instance:ibvigil_seen_timestamp_seconds:now
+        expr: |
+          time() * group by (fabric, job, instance) (
+            infiniband_port_state_id or opensm_log_records_total
+            or on (job, instance) label_replace(ibvigil_build_info, "fabric", "default", "", "")
+          )
+
+      - record: instance:ibvigil_seen_timestamp_seconds:highest
+        expr: |
+          max without (span) (
+            max_over_time(instance:ibvigil_seen_timestamp_seconds:now[1h])
+            or max_over_time(instance:ibvigil_seen_timestamp_seconds:max2w[3h])
+          )
+
+      - record: instance:ibvigil_agent:info
+        expr: |
+          topk by (job, instance) (1, instance:ibvigil_seen_timestamp_seconds:highest) > bool 0
+
+      - record: source:ibvigil_source_failing:zero
+        expr: |
+          max by (fabric, instance, source, target) (
+            (
+              ibvigil_source_up == 0 and (ibvigil_source_last_success_timestamp_seconds or ibvigil_source_stalled)
+              or ibvigil_source_up{source=~"log|console|alertmanager|discovery|fabric"} == 0
+            )
+            * on (job, instance) group_left (fabric) instance:ibvigil_agent:info
+          )
+
+      - record: port:infiniband_active_rate_bytes_per_second:highest
+        expr: |
+          max without (span) (
+            max_over_time(port:infiniband_active_rate_bytes_per_second:now[1h])
+            or max_over_time(port:infiniband_active_rate_bytes_per_second:max2w[3h])
+          )
+
+      - record: instance:infiniband_ports_up:highest
+        expr: |
+          max without (span) (
+            max_over_time(instance:infiniband_ports_up:now[1h])
+            or max_over_time(instance:infiniband_ports_up:max2w[3h])
+          )
+
+      - record: port:infiniband_physical_errors:increase10m
+        expr: |
+          infiniband_port_symbol_error_total
+            - min_over_time(infiniband_port_symbol_error_total[10m]) > 0
+        labels: {counter: symbol_error}
+
+      - record: port:infiniband_physical_errors:increase10m
+        expr: |
+          infiniband_port_link_error_recovery_total
+            - min_over_time(infiniband_port_link_error_recovery_total[10m]) > 0
+        labels: {counter: link_error_recovery}
+
+      - record: port:infiniband_physical_errors:increase10m
+        expr: |
+          infiniband_port_receive_errors_total
+            - min_over_time(infiniband_port_receive_errors_total[10m]) > 0
+        labels: {counter: receive_errors}
+
+      - record: port:infiniband_physical_errors:increase10m
+        expr: |
+          infiniband_port_local_link_integrity_errors_total
+            - min_over_time(infiniband_port_local_link_integrity_errors_total[10m]) > 0
+        labels: {counter: local_link_integrity_errors}
+
+      - record: port:infiniband_physical_errors:increase10m
+        expr: |
+          infiniband_port_excessive_buffer_overrun_errors_total
+            - min_over_time(infiniband_port_excessive_buffer_overrun_errors_total[10m]) > 0
+        labels: {counter: excessive_buffer_overrun_errors}
+
+      - record: port:infiniband_saturated:one
+        expr: |
+          infiniband_port_saturated{counter=~"link_downed|symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors|transmit_discards"} == 1
+
+      - record: port:infiniband_flapping:count
+        expr: |
+          max by (fabric, instance, device, port) (
+            infiniband_port_link_downed_total
+            - min_over_time(infiniband_port_link_downed_total[10m])
+          ) >= 5
+
+      - record: port:infiniband_stuck_during_linkflapping:bool
+        expr: |
+          port:infiniband_saturated:one{counter=~"link_downed"}
+          and (
+            last_over_time(port:infiniband_stuck_during_linkflapping:bool[10m])
+            or (port:infiniband_saturated:one{counter=~"link_downed"} unless port:infiniband_saturated:one{counter=~"link_downed"} offset 5m)
+              and on (fabric, instance, device, port) ALERTS{alertname="IBLinkFlapping"}
+              and on (fabric, instance, device, port) infiniband_port_state_id offset 8m
+          )
+
+      - record: port:infiniband_erring:count
+        expr: |
+          (
+            sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m) >= 100
+            or sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m{counter="link_error_recovery"}) >= 5
+            or sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m{counter="local_link_integrity_errors"}) >= 3
+            or sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m{counter="excessive_buffer_overrun_errors"}) >= 3
+          )
+          unless on (instance, device, port) (
+            min_over_time(infiniband_port_state_id[10m]) < 4
+            or changes(infiniband_port_link_downed_total[10m]) > 0
+            or resets(infiniband_port_transmit_packets_total[10m]) > 0
+          )
+
+      - record: port:infiniband_stuck_during_linkerrors:bool
+        expr: |
+          port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors"}
+          and (
+            last_over_time(port:infiniband_stuck_during_linkerrors:bool[10m])
+            or (port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors"} unless port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors"} offset 5m)
+              and on (fabric, instance, device, port) ALERTS{alertname="IBLinkErrors"}
+              and on (fabric, instance, device, port) infiniband_port_state_id offset 8m
+          )
+
+      - record: port:infiniband_congested:count
+        expr: |
+          max by (fabric, instance, device, port) (
+            infiniband_port_transmit_discards_total
+            - min_over_time(infiniband_port_transmit_discards_total[5m]) >= 100
+            or rate(infiniband_port_transmit_wait_total[5m]) >= 100000000
+          )
+          unless on (instance, device, port) (
+            min_over_time(infiniband_port_state_id[5m]) < 4
+            or changes(infiniband_port_link_downed_total[5m]) > 0
+            or resets(infiniband_port_transmit_packets_total[5m]) > 0
+          )
+
+      - record: port:infiniband_stuck_during_congestion:bool
+        expr: |
+          port:infiniband_saturated:one{counter=~"transmit_discards"}
+          and (
+            last_over_time(port:infiniband_stuck_during_congestion:bool[10m])
+            or (port:infiniband_saturated:one{counter=~"transmit_discards"} unless port:infiniband_saturated:one{counter=~"transmit_discards"} offset 5m)
+              and on (fabric, instance, device, port) ALERTS{alertname="IBCongestion"}
+              and on (fabric, instance, device, port) infiniband_port_state_id offset 8m
+          )
+
+      # For dashboards.
+      - record: instance:infiniband_transmit_data_bytes:rate5m
+        expr: |
+          sum by (fabric, instance) (rate(infiniband_port_transmit_data_bytes_total[5m]))
+
+      - record: fabric:infiniband_transmit_data_bytes:rate5m
+        expr: |
+          sum by (fabric) (instance:infiniband_transmit_data_bytes:rate5m)
+
+      - record: instance:infiniband_receive_data_bytes:rate5m
+        expr: |
+          sum by (fabric, instance) (rate(infiniband_port_receive_data_bytes_total[5m]))
+
+      - record: fabric:infiniband_receive_data_bytes:rate5m
+        expr: |
+          sum by (fabric) (instance:infiniband_receive_data_bytes:rate5m)
+
+      - record: instance:infiniband_transmit_wait:rate5m
+        expr: |
+          sum by (fabric, instance) (rate(infiniband_port_transmit_wait_total[5m]))
+
+      - record: fabric:infiniband_transmit_wait:rate5m
+        expr: |
+          sum by (fabric) (instance:infiniband_transmit_wait:rate5m)
+
+      - record: instance:infiniband_transmit_discards:rate5m
+        expr: |
+          sum by (fabric, instance) (rate(infiniband_port_transmit_discards_total[5m]))
+
+      - record: fabric:infiniband_transmit_discards:rate5m
+        expr: |
+          sum by (fabric) (instance:infiniband_transmit_discards:rate5m)
+
+      - record: fabric:ibvigil_agents:count
+        expr: |
+          count by (fabric) (instance:ibvigil_seen_timestamp_seconds:now)
+
+      - record: fabric:infiniband_ports:count
+        expr: |
+          count by (fabric) (infiniband_port_state_id)
+
+      - record: fabric:infiniband_active_ports:count
+        expr: |
+          sum by (fabric) (infiniband_port_state_id == bool 4)
+
+      - record: fabric:infiniband_active_rate_bytes_per_second:sum
+        expr: |
+          sum by (fabric) (port:infiniband_active_rate_bytes_per_second:now)
+
+      - record: fabric:infiniband_sa_response_seconds:p99
+        expr: |
+          quantile by (fabric) (0.99, infiniband_sa_response_seconds)
+
+      - record: fabric:infiniband_sm_response_seconds:p99
+        expr: |
+          quantile by (fabric) (0.99, infiniband_sm_response_seconds)
+
+  - name: ibvigil-nodes
+    interval: 1m
+    rules:
+      # The same in the worst of the subnets that share a name, and the masters seen.
+      - record: fabric:infiniband_sm_up:min_of_subnets
+        expr: |
+          min by (fabric) (
+            avg by (fabric, master) (
+              infiniband_sm_up * on (fabric, job, instance, device, port) group_left (master) infiniband_sm_watch_info
+            )
+            and on (fabric, master) (
+              infiniband_sm_watch_info{sm_host="true"}
+              or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
+                count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
+            )
+          )
+
+      - record: fabric:infiniband_sa_up:min_of_subnets
+        expr: |
+          min by (fabric) (
+            avg by (fabric, master) (
+              infiniband_sa_up * on (fabric, job, instance, device, port) group_left (master) infiniband_sm_watch_info
+            )
+            and on (fabric, master) (
+              infiniband_sm_watch_info{sm_host="true"}
+              or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
+                count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
+            )
+          )
+
+      - record: fabric_guid:infiniband_sm_master:count
+        expr: |
+          count by (fabric, guid, lid, name) (infiniband_sm_info{state="master"})
+
+      - record: fabric:infiniband_sm_masters_seen_by_a_port:max
+        expr: |
+          max by (fabric) (
+            count by (fabric, job, instance, device, port) (infiniband_sm_info{state="master"})
+          )
+
+      - record: fabric:infiniband_sm_master_is_new:avg
+        expr: |
+          avg by (fabric) (infiniband_sm_master_is_new)
+
+      - record: fabric:infiniband_sm_master_changed:avg
+        expr: |
+          avg by (fabric) (increase(infiniband_sm_master_changes_total[5m]) > bool 0)
+
+      - record: fabric:infiniband_sa_response_seconds:median
+        expr: |
+          quantile by (fabric) (0.5, infiniband_sa_response_seconds)
+
+      - record: port:infiniband_affected_guid:info
+        expr: |
+          port:infiniband_guid:info and on (guid)
+          (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info[14m]))
+
+      - record: instance:ibvigil_maintenance:info
+        expr: |
+          group by (instance) (
+            port:infiniband_affected_guid:info and on (guid) location:ibvigil_maintenance:info{location!~".*]"}
+          )
+
+      - record: port:infiniband_active_rate_bytes_per_second:now
+        expr: |
+          max by (fabric, instance, device, port) (
+            infiniband_port_rate_bytes_per_second and infiniband_port_state_id == 4
+            unless on (instance, device, port) infiniband_port_info{link_layer="Ethernet"}
+          )
+
+      - record: instance:infiniband_ports_up:now
+        expr: |
+          count by (instance) (
+            infiniband_port_state_id > 1
+            unless on (instance, device, port) infiniband_port_info{link_layer="Ethernet"}
+          )
+          or 0 * count by (instance) (ibvigil_build_info)
+
+      - record: port:infiniband_lost_rate_bytes_per_second:highest
+        expr: |
+          port:infiniband_active_rate_bytes_per_second:highest and on (fabric, instance, device, port) infiniband_port_state_id <= 1
+          or port:infiniband_active_rate_bytes_per_second:highest unless on (instance, device, port) infiniband_port_state_id
+
+      # For dashboards.
+      - record: fabric_name:ibvigil_finding:count
+        expr: |
+          count by (fabric, name, severity) (ibvigil_finding)
+
+      - alert: IBLinkFlapping
+        expr: |
+          (
+            port:infiniband_flapping:count
+            or
+            max by (fabric, instance, device, port) (port:infiniband_stuck_during_linkflapping:bool)
+            or
+            max by (fabric, instance, device, port) (ibvigil_finding{name="IBLinkFlapping", device!=""})
+            or
+            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkFlapping", device=""})
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkFlapping"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBLinkFlapping"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBLinkFlapping"} and on (fabric, location)
+                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSwitchDown|IBSweepStalled|IBSweepStorm|IBLinkDown"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown|IBSweepStalled|IBSweepStorm|IBLinkDown"}[14m]))
+              )
+            )
+          )
+          unless on (fabric, instance, guid, port) (
+            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkFlapping"}[14m])
+            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkFlapping"}[14m]))
+          )
+          unless on (instance, device, port) (
+            port:infiniband_affected_guid:info and on (guid)
+            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown|IBSweepStalled|IBSweepStorm|IBLinkDown|IBLinkFlapping"}[14m]))
+          )
+          unless on (instance) instance:ibvigil_maintenance:info
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            A link keeps going down on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkFlapping', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}{{ end }}
+          culprit: |-
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkFlapping', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          description: |-
+            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Have the cable reseated or replaced. Unless it is the only way to a switch or to the SM, disable it at the switch nearer to the SM (ibportstate LID PORT disable; undo with enable).{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkFlapping{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkFlapping.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
       - alert: IBAdapterFault
         expr: |
           (
@@ -1876,123 +2464,254 @@ groups:
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
 
-      - alert: IBCablingChanged
+      - alert: IBPortDown
         expr: |
           (
-            max by (fabric, guid, port) (ibvigil_finding{name="IBCablingChanged", device=""})
+            port:infiniband_lost_rate_bytes_per_second:highest
+            and on (instance) instance:infiniband_ports_up:now < instance:infiniband_ports_up:highest
             or
-            max by (fabric, guid, port) (ALERTS{alertname="IBCablingChanged", alertstate="firing", instance=""})
-            and on (fabric) fabric:ibvigil_out_of_sight:info
+            max by (fabric, instance, device, port) (ibvigil_finding{name="IBPortDown", device!=""})
+            or
+            max by (fabric, instance) (
+              ibvigil_finding{name="IBPortDown", port=""}
+            )
+            unless on (instance) port:infiniband_lost_rate_bytes_per_second:highest
+            or
+            max by (fabric, guid, port) (ibvigil_finding{name="IBPortDown", guid!=""})
+          )
+          unless on (instance, device) (
+            max_over_time(ibvigil_finding{name=~"IBAdapterFault", device!=""}[1m])
+            or group by (instance) (max_over_time(ibvigil_finding{name=~"IBAdapterFault", device!=""}[1m]))
           )
           unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBCablingChanged"})
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBPortDown"})
             unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBCablingChanged"}
+              ibvigil_finding_party_info{name="IBPortDown"}
               unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBCablingChanged"} and on (fabric, location)
-                location:ibvigil_maintenance:info
+                ibvigil_finding_party_info{name="IBPortDown"} and on (fabric, location)
+                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSwitchDown"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown"}[1m]))
               )
             )
           )
+          unless on (instance, device, port) (
+            port:infiniband_affected_guid:info and on (guid)
+            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown"}[1m]))
+          )
+          unless on (instance) instance:ibvigil_maintenance:info
+        for: 1m
         keep_firing_for: 30s
         labels: {severity: warning}
         annotations:
           summary: |-
-            A port leads elsewhere than it did on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+            A port is down on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
             {{ . | first | label "summary" }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCablingChanged', fabric=%q, device='', guid=%q, port=%q}))"
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBPortDown', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}{{ end }}
+          culprit: |-
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBPortDown', fabric=%q, device='', guid=%q, port=%q}))"
               $labels.fabric $labels.guid $labels.port | query -}}
             {{ . | first | label "culprit" }}{{ else -}}
             not known{{ end }}{{ end }}
-          culprit: |-
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCablingChanged', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}
           description: |-
-            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
             {{ . | first | label "advice" }}{{ else -}}
-            Plug the cables back as they should be. If the change was meant, run ibvigil forget with the named ports on each --fabric node.{{ end }}
+            Run ibstat. Check the cable and the switch port at its other end, and drain the node if jobs need this port.{{ end }}
           runbook_url: |-
-            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
             {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBCablingChanged{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBCablingChanged.md" }}{{ end }}{{ end }}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBPortDown{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBPortDown.md" }}{{ end }}{{ end }}
           page_url: |-
-            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
             {{ . | first | label "page_url" }}{{ else -}}
             {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
           since: |-
-            {{ $it := printf "name='IBCablingChanged', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
 
-      - alert: IBSwitchHardware
+      - alert: IBLinkStuckInit
         expr: |
           (
-            max by (fabric, guid, port) (ibvigil_finding{name="IBSwitchHardware", device=""})
+            max by (fabric, instance, device, port) (
+              infiniband_port_state_id > 1 < 4 and infiniband_port_physical_state_id == 5
+            )
+            or
+            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkStuckInit", device=""})
           )
+          unless on (fabric)
+          max_over_time(ALERTS{alertname=~"IBSmDown|IBSweepLoop|IBSweepStalled", alertstate="firing"}[1m])
+          unless on (fabric)
+          max_over_time(ibvigil_finding{name=~"IBSweepLoop|IBSweepStalled"}[1m])
           unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBSwitchHardware"})
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkStuckInit"})
             unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBSwitchHardware"}
+              ibvigil_finding_party_info{name="IBLinkStuckInit"}
               unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBSwitchHardware"} and on (fabric, location)
-                location:ibvigil_maintenance:info
+                ibvigil_finding_party_info{name="IBLinkStuckInit"} and on (fabric, location)
+                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSwitchDown"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown"}[1m]))
               )
             )
           )
+          unless on (fabric, instance, guid, port) (
+            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkStuckInit"}[1m])
+            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkStuckInit"}[1m]))
+          )
+          unless on (instance, device, port) (
+            port:infiniband_affected_guid:info and on (guid)
+            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown|IBLinkStuckInit"}[1m]))
+          )
+          unless on (instance) instance:ibvigil_maintenance:info
+        for: 1m
         keep_firing_for: 30s
         labels: {severity: warning}
         annotations:
           summary: |-
-            A switch is too hot or has a bad fan on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+            A link is up but not active on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
             {{ . | first | label "summary" }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBSwitchHardware', fabric=%q, device='', guid=%q, port=%q}))"
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkStuckInit', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}{{ end }}
+          culprit: |-
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkStuckInit', fabric=%q, device='', guid=%q, port=%q}))"
               $labels.fabric $labels.guid $labels.port | query -}}
             {{ . | first | label "culprit" }}{{ else -}}
             not known{{ end }}{{ end }}
-          culprit: |-
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBSwitchHardware', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}
           description: |-
-            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
             {{ . | first | label "advice" }}{{ else -}}
-            Check the switch's air flow and the aisle's temperature, and replace a fan whose light is not green. Fans can be replaced while the switch runs.{{ end }}
+            The link is up but no SM has configured it. Run sminfo; if a master answers, force a sweep (pkill -HUP opensm on its host, or from the console of its switch) and read its log for this port.{{ end }}
           runbook_url: |-
-            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
             {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSwitchHardware{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSwitchHardware.md" }}{{ end }}{{ end }}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkStuckInit{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkStuckInit.md" }}{{ end }}{{ end }}
           page_url: |-
-            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
             {{ . | first | label "page_url" }}{{ else -}}
             {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
           since: |-
-            {{ $it := printf "name='IBSwitchHardware', fabric=%q, device=%q, guid=%q, port=%q"
+            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
               $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
+      - alert: IBLinkDegraded
+        expr: |
+          (
+            port:infiniband_active_rate_bytes_per_second:now < port:infiniband_active_rate_bytes_per_second:highest
+            unless on (instance, device, port) infiniband_phy_limited_by_cable
+            or
+            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkDegraded", device=""})
+            or
+            max by (fabric, guid, port) (ALERTS{alertname="IBLinkDegraded", alertstate="firing", instance=""})
+            and on (fabric) fabric:ibvigil_out_of_sight:info
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkDegraded"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBLinkDegraded"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBLinkDegraded"} and on (fabric, location)
+                location:ibvigil_maintenance:info
+              )
+            )
+          )
+          unless on (fabric, instance, guid, port) (
+            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkDegraded"}[1m])
+            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkDegraded"}[1m]))
+          )
+          unless on (instance, device, port) (
+            port:infiniband_affected_guid:info and on (guid)
+            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBLinkDegraded"}[1m]))
+          )
+          unless on (instance) instance:ibvigil_maintenance:info
+        for: 1m
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            A link runs below its rate on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkDegraded', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}{{ end }}
+          culprit: |-
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkDegraded', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          description: |-
+            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Reseat the cable, which drops the link for some seconds. If it trains low again, replace the cable.{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkDegraded{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkDegraded.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
             {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
@@ -2151,6 +2870,168 @@ groups:
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
 
+      - alert: IBLinkErrors
+        expr: |
+          (
+            port:infiniband_erring:count
+            or
+            max by (fabric, instance, device, port) (port:infiniband_stuck_during_linkerrors:bool)
+            or
+            max by (fabric, instance, device, port) (ibvigil_finding{name="IBLinkErrors", device!=""})
+            or
+            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkErrors", device=""})
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkErrors"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBLinkErrors"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBLinkErrors"} and on (fabric, location)
+                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBLinkBitErrors"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBLinkBitErrors"}[4m]))
+              )
+            )
+          )
+          unless on (fabric, instance, guid, port) (
+            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkErrors"}[4m])
+            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkErrors"}[4m]))
+          )
+          unless on (instance, device, port) (
+            port:infiniband_affected_guid:info and on (guid)
+            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBLinkBitErrors|IBLinkErrors"}[4m]))
+          )
+          unless on (instance) instance:ibvigil_maintenance:info
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            A link has errors on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkErrors', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}{{ end }}
+          culprit: |-
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkErrors', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          description: |-
+            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Clean and reseat the cable at both ends; replace it if the errors go on.{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkErrors{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkErrors.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
+      - alert: IBCongestion
+        expr: |
+          (
+            port:infiniband_congested:count
+            or
+            max by (fabric, instance, device, port) (port:infiniband_stuck_during_congestion:bool)
+            or
+            max by (fabric, instance, device, port) (ibvigil_finding{name="IBCongestion", device!=""})
+            or
+            max by (fabric, guid, port) (ibvigil_finding{name="IBCongestion", device=""})
+          )
+          unless on (fabric, instance, guid, port) (
+            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBCongestion"})
+            unless on (fabric, guid, port) (
+              ibvigil_finding_party_info{name="IBCongestion"}
+              unless on (fabric, instance, guid, port, party) (
+                ibvigil_finding_party_info{name="IBCongestion"} and on (fabric, location)
+                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSweepStorm"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSweepStorm"}[4m]))
+              )
+            )
+          )
+          unless on (fabric, instance, guid, port) (
+            max_over_time(link:ibvigil_finding_far_end:info{name="IBCongestion"}[4m])
+            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBCongestion"}[4m]))
+          )
+          unless on (instance, device, port) (
+            port:infiniband_affected_guid:info and on (guid)
+            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSweepStorm|IBCongestion"}[4m]))
+          )
+          unless on (instance) instance:ibvigil_maintenance:info
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            A port is congested on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "summary" }}{{ else -}}
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCongestion', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}{{ end }}
+          culprit: |-
+            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
+            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCongestion', fabric=%q, device='', guid=%q, port=%q}))"
+              $labels.fabric $labels.guid $labels.port | query -}}
+            {{ . | first | label "culprit" }}{{ else -}}
+            not known{{ end }}{{ end }}
+          description: |-
+            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
+            {{ . | first | label "advice" }}{{ else -}}
+            Look downstream of this port for a slow or hung receiver, a degraded link, or many senders aimed at one host.{{ end }}
+          runbook_url: |-
+            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "runbook_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBCongestion{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBCongestion.md" }}{{ end }}{{ end }}
+          page_url: |-
+            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
+            {{ . | first | label "page_url" }}{{ else -}}
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
+          since: |-
+            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
+              $labels.fabric $labels.device $labels.guid $labels.port -}}
+            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
+            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
+            {{ . | first | value | humanizeTimestamp }}{{ else -}}
+            not known{{ end }}
+
       - alert: IBTransportRetries
         expr: |
           (
@@ -2236,904 +3117,12 @@ groups:
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
 
-      - alert: IBFirmwareMixed
-        expr: |
-          (
-            max by (fabric, guid, port) (ibvigil_finding{name="IBFirmwareMixed", device=""})
-          )
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBFirmwareMixed"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBFirmwareMixed"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBFirmwareMixed"} and on (fabric, location)
-                location:ibvigil_maintenance:info
-              )
-            )
-          )
-        keep_firing_for: 30s
-        labels: {severity: info}
-        annotations:
-          summary: |-
-            Devices of one model run different firmware on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBFirmwareMixed', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          culprit: |-
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBFirmwareMixed', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}
-          description: |-
-            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            Bring them to one version at the next maintenance. A device runs new firmware only after it has been reset.{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBFirmwareMixed{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBFirmwareMixed.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBFirmwareMixed', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
-      - alert: IBSmMemoryGrowth
-        expr: |
-          max by (fabric) (instance:opensm_process_memory_growth:bytes)
-        for: 1h15m
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            OpenSM's memory keeps growing on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ range $n, $_ := printf "instance:opensm_process_memory_growth:bytes{fabric=%[1]q}" $labels.fabric | query -}}
-            {{ if $n }}, {{ end }}OpenSM on {{ .Labels.instance }}{{ else }}not known{{ end }}
-          culprit: |-
-            {{ range $n, $_ := printf "instance:opensm_process_memory_growth:bytes{fabric=%[1]q}" $labels.fabric | query -}}
-            {{ if $n }}, {{ end }}OpenSM on {{ .Labels.instance }}{{ else }}not known{{ end }}
-          description: |-
-            Plan a restart or a failover before OpenSM runs out of memory, and look for errors that repeat in its log.
-          runbook_url: |-
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSmMemoryGrowth{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSmMemoryGrowth.md" }}{{ end }}
-          page_url: |-
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}
-
-      - alert: IBSmMastersDiffer
-        expr: |
-          (
-            count by (fabric) (count by (fabric, guid) (fabric_guid:infiniband_sm_master:count)) > 1
-          )
-          unless on (fabric)
-          max_over_time(ALERTS{alertname=~"IBSmDown|IBSmSplitBrain|IBSmFailover", alertstate="firing"}[1m])
-        for: 10m
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            Nodes see different masters on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
-            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
-          culprit: |-
-            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
-            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
-          description: |-
-            If these are separate fabrics, give each a name in the agents' configuration. If they are one, it has split: check the links between the parts.
-          runbook_url: |-
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSmMastersDiffer{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSmMastersDiffer.md" }}{{ end }}
-          page_url: |-
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}
-
-      - alert: IBSmUnmonitored
-        expr: |
-          (
-            fabric:infiniband_sm_up:avg > 0.5
-            unless on (fabric) (
-              opensm_log_records_total
-              unless on (job, instance, log) (opensm_state{state="master"} == 0 or opensm_up == 0)
-            )
-          )
-          unless on (fabric)
-          max_over_time(ALERTS{alertname=~"IBSmDown", alertstate="firing"}[1m])
-        for: 15m
-        keep_firing_for: 30s
-        labels: {severity: info}
-        annotations:
-          summary: |-
-            No agent reads the master's log on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
-            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
-          culprit: |-
-            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
-            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
-          description: |-
-            Run the agent on the master's host with read access to its log. An SM inside a switch has no log to read.
-          runbook_url: |-
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSmUnmonitored{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSmUnmonitored.md" }}{{ end }}
-          page_url: |-
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}
-
-  - name: ibvigil-surveys
-    interval: 3m
-    rules:
-      - record: site:ibvigil_web_info:one
-        expr: |
-          topk(1,
-            2 * max by (url) (ibvigil_web_info and on (instance) opensm_log_records_total)
-            or max by (url) (ibvigil_web_info)
-          )
-
-      - record: port:infiniband_guid_seen_timestamp_seconds:now
-        expr: |
-          time() * group by (instance, device, port, guid) (infiniband_port_info{guid!=""})
-
-      - record: port:infiniband_guid_seen_timestamp_seconds:highest
-        expr: |
-          max without (span) (
-            max_over_time(port:infiniband_guid_seen_timestamp_seconds:now[1h])
-            or max_over_time(port:infiniband_guid_seen_timestamp_seconds:max2w[3h])
-          )
-
-      - record: port:infiniband_guid:info
-        expr: |
-          topk by (instance, device, port) (1, port:infiniband_guid_seen_timestamp_seconds:highest) > bool 0
-
-      - record: instance:ibvigil_seen_timestamp_seconds:now
-        expr: |
-          time() * group by (fabric, job, instance) (
-            infiniband_port_state_id or opensm_log_records_total
-            or on (job, instance) label_replace(ibvigil_build_info, "fabric", "default", "", "")
-          )
-
-      - record: instance:ibvigil_seen_timestamp_seconds:highest
-        expr: |
-          max without (span) (
-            max_over_time(instance:ibvigil_seen_timestamp_seconds:now[1h])
-            or max_over_time(instance:ibvigil_seen_timestamp_seconds:max2w[3h])
-          )
-
-      - record: instance:ibvigil_agent:info
-        expr: |
-          topk by (job, instance) (1, instance:ibvigil_seen_timestamp_seconds:highest) > bool 0
-
-      - record: source:ibvigil_source_failing:zero
-        expr: |
-          max by (fabric, instance, source, target) (
-            (
-              ibvigil_source_up == 0 and (ibvigil_source_last_success_timestamp_seconds or ibvigil_source_stalled)
-              or ibvigil_source_up{source=~"log|console|alertmanager|discovery|fabric"} == 0
-            )
-            * on (job, instance) group_left (fabric) instance:ibvigil_agent:info
-          )
-
-      - record: port:infiniband_active_rate_bytes_per_second:highest
-        expr: |
-          max without (span) (
-            max_over_time(port:infiniband_active_rate_bytes_per_second:now[1h])
-            or max_over_time(port:infiniband_active_rate_bytes_per_second:max2w[3h])
-          )
-
-      - record: instance:infiniband_ports_up:highest
-        expr: |
-          max without (span) (
-            max_over_time(instance:infiniband_ports_up:now[1h])
-            or max_over_time(instance:infiniband_ports_up:max2w[3h])
-          )
-
-      - record: port:infiniband_physical_errors:increase10m
-        expr: |
-          infiniband_port_symbol_error_total
-            - min_over_time(infiniband_port_symbol_error_total[10m]) > 0
-        labels: {counter: symbol_error}
-
-      - record: port:infiniband_physical_errors:increase10m
-        expr: |
-          infiniband_port_link_error_recovery_total
-            - min_over_time(infiniband_port_link_error_recovery_total[10m]) > 0
-        labels: {counter: link_error_recovery}
-
-      - record: port:infiniband_physical_errors:increase10m
-        expr: |
-          infiniband_port_receive_errors_total
-            - min_over_time(infiniband_port_receive_errors_total[10m]) > 0
-        labels: {counter: receive_errors}
-
-      - record: port:infiniband_physical_errors:increase10m
-        expr: |
-          infiniband_port_local_link_integrity_errors_total
-            - min_over_time(infiniband_port_local_link_integrity_errors_total[10m]) > 0
-        labels: {counter: local_link_integrity_errors}
-
-      - record: port:infiniband_physical_errors:increase10m
-        expr: |
-          infiniband_port_excessive_buffer_overrun_errors_total
-            - min_over_time(infiniband_port_excessive_buffer_overrun_errors_total[10m]) > 0
-        labels: {counter: excessive_buffer_overrun_errors}
-
-      - record: port:infiniband_saturated:one
-        expr: |
-          infiniband_port_saturated == 1
-
-      - record: port:infiniband_flapping:count
-        expr: |
-          max by (fabric, instance, device, port) (
-            infiniband_port_link_downed_total
-            - min_over_time(infiniband_port_link_downed_total[10m])
-          ) >= 5
-
-      - record: port:infiniband_stuck_during_linkflapping:bool
-        expr: |
-          port:infiniband_saturated:one{counter=~"link_downed"}
-          and (
-            last_over_time(port:infiniband_stuck_during_linkflapping:bool[10m])
-            or (port:infiniband_saturated:one{counter=~"link_downed"} unless port:infiniband_saturated:one{counter=~"link_downed"} offset 5m)
-              and on (fabric, instance, device, port) ALERTS{alertname="IBLinkFlapping"}
-              and on (fabric, instance, device, port) infiniband_port_state_id offset 8m
-          )
-
-      - record: port:infiniband_erring:count
-        expr: |
-          (
-            sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m) >= 100
-            or sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m{counter="link_error_recovery"}) >= 5
-            or sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m{counter="local_link_integrity_errors"}) >= 3
-            or sum by (fabric, instance, device, port) (port:infiniband_physical_errors:increase10m{counter="excessive_buffer_overrun_errors"}) >= 3
-          )
-          unless on (instance, device, port) (
-            min_over_time(infiniband_port_state_id[10m]) < 4
-            or changes(infiniband_port_link_downed_total[10m]) > 0
-            or resets(infiniband_port_transmit_packets_total[10m]) > 0
-          )
-
-      - record: port:infiniband_stuck_during_linkerrors:bool
-        expr: |
-          port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors"}
-          and (
-            last_over_time(port:infiniband_stuck_during_linkerrors:bool[10m])
-            or (port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors"} unless port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|receive_errors|local_link_integrity_errors|excessive_buffer_overrun_errors"} offset 5m)
-              and on (fabric, instance, device, port) ALERTS{alertname="IBLinkErrors"}
-              and on (fabric, instance, device, port) infiniband_port_state_id offset 8m
-          )
-
-      - record: port:infiniband_congested:count
-        expr: |
-          max by (fabric, instance, device, port) (
-            infiniband_port_transmit_discards_total
-            - min_over_time(infiniband_port_transmit_discards_total[5m]) >= 100
-            or rate(infiniband_port_transmit_wait_total[5m]) >= 100000000
-          )
-          unless on (instance, device, port) (
-            min_over_time(infiniband_port_state_id[5m]) < 4
-            or changes(infiniband_port_link_downed_total[5m]) > 0
-            or resets(infiniband_port_transmit_packets_total[5m]) > 0
-          )
-
-      - record: port:infiniband_stuck_during_congestion:bool
-        expr: |
-          port:infiniband_saturated:one{counter=~"transmit_discards"}
-          and (
-            last_over_time(port:infiniband_stuck_during_congestion:bool[10m])
-            or (port:infiniband_saturated:one{counter=~"transmit_discards"} unless port:infiniband_saturated:one{counter=~"transmit_discards"} offset 5m)
-              and on (fabric, instance, device, port) ALERTS{alertname="IBCongestion"}
-              and on (fabric, instance, device, port) infiniband_port_state_id offset 8m
-          )
-
-      # For dashboards.
-      - record: instance:infiniband_transmit_data_bytes:rate5m
-        expr: |
-          sum by (fabric, instance) (rate(infiniband_port_transmit_data_bytes_total[5m]))
-
-      - record: fabric:infiniband_transmit_data_bytes:rate5m
-        expr: |
-          sum by (fabric) (instance:infiniband_transmit_data_bytes:rate5m)
-
-      - record: instance:infiniband_receive_data_bytes:rate5m
-        expr: |
-          sum by (fabric, instance) (rate(infiniband_port_receive_data_bytes_total[5m]))
-
-      - record: fabric:infiniband_receive_data_bytes:rate5m
-        expr: |
-          sum by (fabric) (instance:infiniband_receive_data_bytes:rate5m)
-
-      - record: instance:infiniband_transmit_wait:rate5m
-        expr: |
-          sum by (fabric, instance) (rate(infiniband_port_transmit_wait_total[5m]))
-
-      - record: fabric:infiniband_transmit_wait:rate5m
-        expr: |
-          sum by (fabric) (instance:infiniband_transmit_wait:rate5m)
-
-      - record: instance:infiniband_transmit_discards:rate5m
-        expr: |
-          sum by (fabric, instance) (rate(infiniband_port_transmit_discards_total[5m]))
-
-      - record: fabric:infiniband_transmit_discards:rate5m
-        expr: |
-          sum by (fabric) (instance:infiniband_transmit_discards:rate5m)
-
-      - record: fabric:ibvigil_agents:count
-        expr: |
-          count by (fabric) (instance:ibvigil_seen_timestamp_seconds:now)
-
-      - record: fabric:infiniband_ports:count
-        expr: |
-          count by (fabric) (infiniband_port_state_id)
-
-      - record: fabric:infiniband_active_ports:count
-        expr: |
-          sum by (fabric) (infiniband_port_state_id == bool 4)
-
-      - record: fabric:infiniband_active_rate_bytes_per_second:sum
-        expr: |
-          sum by (fabric) (port:infiniband_active_rate_bytes_per_second:now)
-
-      - record: fabric:infiniband_sa_response_seconds:p99
-        expr: |
-          quantile by (fabric) (0.99, infiniband_sa_response_seconds)
-
-      - record: fabric:infiniband_sm_response_seconds:p99
-        expr: |
-          quantile by (fabric) (0.99, infiniband_sm_response_seconds)
-
-  - name: ibvigil-nodes
-    interval: 1m
-    rules:
-      - record: fabric:infiniband_sm_master_changed:avg
-        expr: |
-          avg by (fabric) (increase(infiniband_sm_master_changes_total[5m]) > bool 0)
-
-      - record: fabric:infiniband_sa_response_seconds:median
-        expr: |
-          quantile by (fabric) (0.5, infiniband_sa_response_seconds)
-
-      - record: instance:ibvigil_maintenance:info
-        expr: |
-          group by (instance) (port:infiniband_guid:info and on (guid) location:ibvigil_maintenance:info{location!~".*]"})
-
-      - record: port:infiniband_active_rate_bytes_per_second:now
-        expr: |
-          max by (fabric, instance, device, port) (
-            infiniband_port_rate_bytes_per_second and infiniband_port_state_id == 4
-            unless on (instance, device, port) infiniband_port_info{link_layer="Ethernet"}
-          )
-
-      - record: instance:infiniband_ports_up:now
-        expr: |
-          count by (instance) (
-            infiniband_port_state_id > 1
-            unless on (instance, device, port) infiniband_port_info{link_layer="Ethernet"}
-          )
-          or 0 * count by (instance) (ibvigil_build_info)
-
-      - record: port:infiniband_lost_rate_bytes_per_second:highest
-        expr: |
-          port:infiniband_active_rate_bytes_per_second:highest and on (fabric, instance, device, port) infiniband_port_state_id <= 1
-          or port:infiniband_active_rate_bytes_per_second:highest unless on (instance, device, port) infiniband_port_state_id
-
-      # For dashboards.
-      - record: fabric_name:ibvigil_finding:count
-        expr: |
-          count by (fabric, name, severity) (ibvigil_finding)
-
-      - alert: IBLinkFlapping
-        expr: |
-          (
-            port:infiniband_flapping:count
-            or
-            max by (fabric, instance, device, port) (port:infiniband_stuck_during_linkflapping:bool)
-            or
-            max by (fabric, instance, device, port) (ibvigil_finding{name="IBLinkFlapping", device!=""})
-            or
-            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkFlapping", device=""})
-          )
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkFlapping"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBLinkFlapping"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBLinkFlapping"} and on (fabric, location)
-                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSwitchDown|IBSweepStalled|IBSweepStorm|IBLinkDown"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown|IBSweepStalled|IBSweepStorm|IBLinkDown"}[14m]))
-              )
-            )
-          )
-          unless on (fabric, instance, guid, port) (
-            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkFlapping"}[14m])
-            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkFlapping"}[14m]))
-          )
-          unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
-            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown|IBSweepStalled|IBSweepStorm|IBLinkDown|IBLinkFlapping"}[14m]))
-          )
-          unless on (instance) instance:ibvigil_maintenance:info
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            A link keeps going down on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkFlapping', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}{{ end }}
-          culprit: |-
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkFlapping', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          description: |-
-            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            Have the cable reseated or replaced. Unless it is the only way to a switch or to the SM, disable it at the switch nearer to the SM (ibportstate LID PORT disable; undo with enable).{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkFlapping{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkFlapping.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBLinkFlapping', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
-      - alert: IBPortDown
-        expr: |
-          (
-            port:infiniband_lost_rate_bytes_per_second:highest
-            and on (instance) instance:infiniband_ports_up:now < instance:infiniband_ports_up:highest
-            or
-            max by (fabric, instance, device, port) (ibvigil_finding{name="IBPortDown", device!=""})
-            or
-            max by (fabric, instance) (
-              ibvigil_finding{name="IBPortDown", port=""}
-            )
-            unless on (instance) port:infiniband_lost_rate_bytes_per_second:highest
-            or
-            max by (fabric, guid, port) (ibvigil_finding{name="IBPortDown", guid!=""})
-          )
-          unless on (instance, device) (
-            max_over_time(ibvigil_finding{name=~"IBAdapterFault", device!=""}[1m])
-            or group by (instance) (max_over_time(ibvigil_finding{name=~"IBAdapterFault", device!=""}[1m]))
-          )
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBPortDown"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBPortDown"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBPortDown"} and on (fabric, location)
-                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSwitchDown"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown"}[1m]))
-              )
-            )
-          )
-          unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
-            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown"}[1m]))
-          )
-          unless on (instance) instance:ibvigil_maintenance:info
-        for: 1m
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            A port is down on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBPortDown', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}{{ end }}
-          culprit: |-
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBPortDown', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          description: |-
-            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            Run ibstat. Check the cable and the switch port at its other end, and drain the node if jobs need this port.{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBPortDown{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBPortDown.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBPortDown', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
-      - alert: IBLinkStuckInit
-        expr: |
-          (
-            max by (fabric, instance, device, port) (
-              infiniband_port_state_id > 1 < 4 and infiniband_port_physical_state_id == 5
-            )
-            or
-            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkStuckInit", device=""})
-          )
-          unless on (fabric)
-          max_over_time(ALERTS{alertname=~"IBSmDown|IBSweepLoop|IBSweepStalled", alertstate="firing"}[1m])
-          unless on (fabric)
-          max_over_time(ibvigil_finding{name=~"IBSweepLoop|IBSweepStalled"}[1m])
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkStuckInit"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBLinkStuckInit"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBLinkStuckInit"} and on (fabric, location)
-                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSwitchDown"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown"}[1m]))
-              )
-            )
-          )
-          unless on (fabric, instance, guid, port) (
-            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkStuckInit"}[1m])
-            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkStuckInit"}[1m]))
-          )
-          unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
-            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSwitchDown|IBLinkStuckInit"}[1m]))
-          )
-          unless on (instance) instance:ibvigil_maintenance:info
-        for: 1m
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            A link is up but not active on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkStuckInit', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}{{ end }}
-          culprit: |-
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkStuckInit', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          description: |-
-            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            The link is up but no SM has configured it. Run sminfo; if a master answers, force a sweep (pkill -HUP opensm on its host, or from the console of its switch) and read its log for this port.{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkStuckInit{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkStuckInit.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBLinkStuckInit', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
-      - alert: IBLinkDegraded
-        expr: |
-          (
-            port:infiniband_active_rate_bytes_per_second:now < port:infiniband_active_rate_bytes_per_second:highest
-            unless on (instance, device, port) infiniband_phy_limited_by_cable
-            or
-            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkDegraded", device=""})
-            or
-            max by (fabric, guid, port) (ALERTS{alertname="IBLinkDegraded", alertstate="firing", instance=""})
-            and on (fabric) fabric:ibvigil_out_of_sight:info
-          )
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkDegraded"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBLinkDegraded"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBLinkDegraded"} and on (fabric, location)
-                location:ibvigil_maintenance:info
-              )
-            )
-          )
-          unless on (fabric, instance, guid, port) (
-            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkDegraded"}[1m])
-            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkDegraded"}[1m]))
-          )
-          unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
-            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBLinkDegraded"}[1m]))
-          )
-          unless on (instance) instance:ibvigil_maintenance:info
-        for: 1m
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            A link runs below its rate on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkDegraded', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}{{ end }}
-          culprit: |-
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkDegraded', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          description: |-
-            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            Reseat the cable, which drops the link for some seconds. If it trains low again, replace the cable.{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkDegraded{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkDegraded.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBLinkDegraded', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
-      - alert: IBLinkErrors
-        expr: |
-          (
-            port:infiniband_erring:count
-            or
-            max by (fabric, instance, device, port) (port:infiniband_stuck_during_linkerrors:bool)
-            or
-            max by (fabric, instance, device, port) (ibvigil_finding{name="IBLinkErrors", device!=""})
-            or
-            max by (fabric, guid, port) (ibvigil_finding{name="IBLinkErrors", device=""})
-          )
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBLinkErrors"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBLinkErrors"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBLinkErrors"} and on (fabric, location)
-                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBLinkBitErrors"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBLinkBitErrors"}[4m]))
-              )
-            )
-          )
-          unless on (fabric, instance, guid, port) (
-            max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkErrors"}[4m])
-            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBLinkErrors"}[4m]))
-          )
-          unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
-            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBLinkBitErrors|IBLinkErrors"}[4m]))
-          )
-          unless on (instance) instance:ibvigil_maintenance:info
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            A link has errors on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkErrors', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}{{ end }}
-          culprit: |-
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBLinkErrors', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          description: |-
-            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            Clean and reseat the cable at both ends; replace it if the errors go on.{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBLinkErrors{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBLinkErrors.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBLinkErrors', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
-      - alert: IBCongestion
-        expr: |
-          (
-            port:infiniband_congested:count
-            or
-            max by (fabric, instance, device, port) (port:infiniband_stuck_during_congestion:bool)
-            or
-            max by (fabric, instance, device, port) (ibvigil_finding{name="IBCongestion", device!=""})
-            or
-            max by (fabric, guid, port) (ibvigil_finding{name="IBCongestion", device=""})
-          )
-          unless on (fabric, instance, guid, port) (
-            group by (fabric, guid, port) (ibvigil_finding_party_info{name="IBCongestion"})
-            unless on (fabric, guid, port) (
-              ibvigil_finding_party_info{name="IBCongestion"}
-              unless on (fabric, instance, guid, port, party) (
-                ibvigil_finding_party_info{name="IBCongestion"} and on (fabric, location)
-                (location:ibvigil_maintenance:info or ibvigil_finding_cover_info{name=~"IBSweepStorm"} or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSweepStorm"}[4m]))
-              )
-            )
-          )
-          unless on (fabric, instance, guid, port) (
-            max_over_time(link:ibvigil_finding_far_end:info{name="IBCongestion"}[4m])
-            or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBCongestion"}[4m]))
-          )
-          unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
-            (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBSweepStorm|IBCongestion"}[4m]))
-          )
-          unless on (instance) instance:ibvigil_maintenance:info
-        keep_firing_for: 30s
-        labels: {severity: warning}
-        annotations:
-          summary: |-
-            A port is congested on fabric {{ $labels.fabric }}: {{ "" -}}
-            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "summary" }}{{ else -}}
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCongestion', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}{{ end }}
-          culprit: |-
-            {{ if $labels.instance }}{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ with $labels.port }}[{{ . }}]{{ end }}{{ end }}{{ else -}}
-            {{ with printf "topk(1, count by (culprit) (ibvigil_finding_culprit_info{name='IBCongestion', fabric=%q, device='', guid=%q, port=%q}))"
-              $labels.fabric $labels.guid $labels.port | query -}}
-            {{ . | first | label "culprit" }}{{ else -}}
-            not known{{ end }}{{ end }}
-          description: |-
-            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_advice_info{%[1]s})" $it | query -}}
-            {{ . | first | label "advice" }}{{ else -}}
-            Look downstream of this port for a slow or hung receiver, a degraded link, or many senders aimed at one host.{{ end }}
-          runbook_url: |-
-            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "runbook_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBCongestion{{ else -}}
-            {{ "file:///usr/share/doc/ibvigil/runbooks/IBCongestion.md" }}{{ end }}{{ end }}
-          page_url: |-
-            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "topk(1, ibvigil_finding_text_info{%[1]s} and on (instance) ibvigil_finding_advice_info{%[1]s}) or topk(1, ibvigil_finding_text_info{%[1]s})" $it | query -}}
-            {{ . | first | label "page_url" }}{{ else -}}
-            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}{{ end }}
-          since: |-
-            {{ $it := printf "name='IBCongestion', fabric=%q, device=%q, guid=%q, port=%q"
-              $labels.fabric $labels.device $labels.guid $labels.port -}}
-            {{ with $labels.instance }}{{ $it = printf "%s, instance=%q" $it . }}{{ end -}}
-            {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
-            {{ . | first | value | humanizeTimestamp }}{{ else -}}
-            not known{{ end }}
-
       - alert: IBCounterSaturated
         expr: |
           (
-            max by (fabric, instance, device, port) (port:infiniband_saturated:one{counter=~"symbol_error|link_error_recovery|link_downed|receive_errors|receive_remote_physical_errors|receive_switch_relay_errors|transmit_discards|transmit_constraint_errors|receive_constraint_errors|local_link_integrity_errors|excessive_buffer_overrun_errors|vl15_dropped|qp1_dropped"})
+            max by (fabric, instance, device, port) (port:infiniband_saturated:one)
+            or
+            max by (fabric, instance, device, port) (ibvigil_finding{name="IBCounterSaturated", device!=""})
             or
             max by (fabric, guid, port) (ibvigil_finding{name="IBCounterSaturated", device=""})
           )
@@ -3152,7 +3141,7 @@ groups:
             or group by (fabric, guid) (max_over_time(link:ibvigil_finding_far_end:info{name="IBCounterSaturated"}[1m]))
           )
           unless on (instance, device, port) (
-            port:infiniband_guid:info and on (guid)
+            port:infiniband_affected_guid:info and on (guid)
             (location:ibvigil_maintenance:info or max_over_time(location:ibvigil_finding_cover:info{name=~"IBCounterSaturated"}[1m]))
           )
           unless on (instance) instance:ibvigil_maintenance:info
@@ -3206,6 +3195,32 @@ groups:
             {{ with printf "min(ibvigil_finding_start_time_seconds{%[1]s})" $it | query -}}
             {{ . | first | value | humanizeTimestamp }}{{ else -}}
             not known{{ end }}
+
+      - alert: IBSmMastersDiffer
+        expr: |
+          (
+            count by (fabric) (count by (fabric, guid) (fabric_guid:infiniband_sm_master:count)) > 1
+          )
+          unless on (fabric)
+          max_over_time(ALERTS{alertname=~"IBSmDown|IBSmSplitBrain|IBSmFailover", alertstate="firing"}[1m])
+        for: 10m
+        keep_firing_for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: |-
+            Nodes see different masters on fabric {{ $labels.fabric }}: {{ "" -}}
+            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
+            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
+          culprit: |-
+            {{ range $n, $_ := printf "sort_desc(fabric_guid:infiniband_sm_master:count{fabric=%[1]q})" $labels.fabric | query -}}
+            {{ if $n }}, {{ end }}{{ or .Labels.name .Labels.guid "a port" }}{{ with .Labels.lid }} (LID {{ . }}){{ end }}{{ else }}not known{{ end }}
+          description: |-
+            If these are separate fabrics, give each a name in the agents' configuration. If they are one, it has split: check the links between the parts.
+          runbook_url: |-
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/runbooks/IBSmMastersDiffer{{ else -}}
+            {{ "file:///usr/share/doc/ibvigil/runbooks/IBSmMastersDiffer.md" }}{{ end }}
+          page_url: |-
+            {{ with query "site:ibvigil_web_info:one" }}{{ . | first | label "url" }}/{{ end }}
 
       - alert: IBAgentDown
         expr: |

@@ -123,7 +123,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x99}
       - {series: 'ibvigil_build_info{instance="sm"}', values: 1x40}
       - {series: 'opensm_send_failures_total{fabric="a", instance="sm", class="SA", attribute="MCMemberRecord"}', values: _x8 10 12x30}
     promql_expr_test:
@@ -180,7 +180,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x99}
       - {series: 'opensm_errors_total{fabric="a", instance="sm", code="AC01"}', values: 0+1x40}
     promql_expr_test:
       - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}
@@ -201,7 +201,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x99}
       - {series: 'opensm_errors_total{fabric="a", instance="sm", code="AC01"}', values: 0+1x40}
     promql_expr_test:
       - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}
@@ -222,7 +222,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x99}
       - {series: 'opensm_errors_total{fabric="a", instance="sm", code="AC01"}', values: 0+1x40}
     promql_expr_test:
       - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}

@@ -244,6 +244,16 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="IBCounterSaturated", severity="info", fabric="a", instance="n1", device="mlx5_0", port="1"}'}
 
+  - name: IBCounterSaturated fires for a counter that only the agent judges
+    interval: 1m
+    input_series:
+      - {series: 'ibvigil_finding{name="IBCounterSaturated", fabric="a", instance="n1", device="mlx5_0", port="1"}', values: 1x5}
+    promql_expr_test:
+      - eval_time: 1m
+        expr: max without (alertstate) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="IBCounterSaturated", severity="info", fabric="a", instance="n1", device="mlx5_0", port="1"}'}
+
   - name: IBCounterSaturated is quiet for traffic counters
     interval: 1m
     input_series:

@@ -140,8 +140,8 @@ tests:
       - {series: 'infiniband_sm_info{fabric="a", instance="sm", state="master", guid="0x2", lid="2", name="sm2"}', values: 1x60}
       - {series: 'infiniband_sm_info{fabric="a", instance="n1", state="master", guid="0x1", lid="1", name="sm1"}', values: 1x60}
     promql_expr_test:
-      - {eval_time: 1m45s, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
-      - eval_time: 2m
+      - {eval_time: 2m45s, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 3m15s
         expr: max without (alertstate) (ALERTS{alertstate="firing"})
         exp_samples:
           - {value: 1, labels: '{alertname="IBSmSplitBrain", severity="critical", fabric="a"}'}
@@ -150,7 +150,7 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="IBSmSplitBrain", severity="critical", fabric="a"}'}
     alert_rule_test:
-      - eval_time: 2m
+      - eval_time: 3m15s
         alertname: IBSmSplitBrain
         exp_alerts:
           - exp_labels: {severity: critical, fabric: a}
@@ -161,6 +161,16 @@ tests:
               runbook_url: file:///usr/share/doc/ibvigil/runbooks/IBSmSplitBrain.md
               page_url: ''
               since: not known
+
+  - name: IBSmSplitBrain fires as soon as an agent has the finding
+    interval: 15s
+    input_series:
+      - {series: 'ibvigil_finding{fabric="a", instance="sm", name="IBSmSplitBrain"}', values: 1x4}
+    promql_expr_test:
+      - eval_time: 0s
+        expr: max without (alertstate) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="IBSmSplitBrain", severity="critical", fabric="a"}'}
 
   - name: IBSmSplitBrain is quiet for an election
     interval: 15s
@@ -232,6 +242,28 @@ tests:
       - {series: 'opensm_state{fabric="a", instance="sm", state="master"}', values: 1x80}
     promql_expr_test:
       - {eval_time: 20m, expr: 'max_over_time(ALERTS{alertstate="firing"}[20m])', exp_samples: []}
+
+  # promtool runs every group at each step, so these two supply the vote of a minute ago themselves.
+  - name: IBSmDown is quiet for a subnet whose SM has come back since its vote
+    interval: 15s
+    input_series:
+      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail0"}', values: 1x30}
+      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail1"}', values: 1x3 0x4 1x20}
+      - {series: 'fabric:infiniband_sm_up:min_of_subnets{fabric="a"}', values: 1x3 0x7 1x20}
+    promql_expr_test:
+      - {eval_time: 6m, expr: 'max_over_time(ALERTS{alertstate="firing"}[6m])', exp_samples: []}
+
+  - name: IBSmDown goes on when the SM of only one of two silent subnets comes back
+    interval: 15s
+    input_series:
+      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail0"}', values: 0x11 1x20}
+      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail1"}', values: 0x30}
+      - {series: 'fabric:infiniband_sm_up:min_of_subnets{fabric="a"}', values: 0x30}
+    promql_expr_test:
+      - eval_time: 4m
+        expr: max without (alertstate) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="IBSmDown", severity="critical", fabric="a"}'}
 
   - name: IBSmDown is quiet for a node on two subnets that was cut off before a failover
     interval: 15s

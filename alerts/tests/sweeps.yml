@@ -21,7 +21,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: 0x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: 0x99}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="change"}', values: 8x99}
     promql_expr_test:
       - eval_time: 0s
@@ -34,7 +34,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x23 355x60}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x23 355x60}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="change"}', values: 6x23 8x60}
     promql_expr_test:
       - eval_time: 6m
@@ -81,7 +81,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x99}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="change"}', values: 0x23 7x60}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="node"}', values: 0+9x80}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="routine"}', values: 0+2x80}
@@ -92,7 +92,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x99}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: -9999x99}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: -9999x99}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="change"}', values: 500x80}
     promql_expr_test:
       - {eval_time: 20m, expr: 'max_over_time(ALERTS{alertstate="firing"}[20m])', exp_samples: []}
@@ -101,7 +101,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'opensm_log_records_total{fabric="a", instance="sm"}', values: 0x199}
-      - {series: 'process_start_time_seconds{instance="sm"}', values: 7200x199}
+      - {series: 'ibvigil_log_reader_start_time_seconds{instance="sm"}', values: 7200x199}
       - {series: 'opensm_heavy_sweeps_total{fabric="a", instance="sm", result="ok", cause="change"}', values: 0x19 1x19 2x19 3x19 4x19 5x19 6x19 7x19 8x19}
     promql_expr_test:
       - {eval_time: 44m, expr: 'max_over_time(ALERTS{alertstate="firing"}[44m])', exp_samples: []}

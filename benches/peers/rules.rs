@@ -7,6 +7,8 @@ use crate::{lab::*, measure::*, node::COMPUTE_NODE, remote_write::*};
 const FIRST_RELEASE: &str = "625844e";
 const NODES: usize = 10_000;
 const MINUTE: i64 = 60_000;
+/// The longest interval of a group but the hour.
+const TURN_MINUTES: u64 = 3;
 /// The series of the longest window, an hour, and the labels that each keeps.
 const REMEMBERED: [(&str, &str); 4] = [
     ("port:infiniband_active_rate_bytes_per_second", "fabric instance device port"),
@@ -98,12 +100,12 @@ fn fill(prometheus: &Prometheus, rules: &str) {
 }
 
 /// The CPU seconds that a minute takes, once these rules have replaced the others.
-fn cost_of(prometheus: &Prometheus, (rules, minutes): (&String, u64)) -> f64 {
+fn cost_of(prometheus: &Prometheus, rules: &str) -> f64 {
     prometheus.replace_rules(rules);
     std::thread::sleep(secs(5));
     let before = cpu_seconds(prometheus.pid());
-    std::thread::sleep(secs(60 * minutes));
-    let cost = (cpu_seconds(prometheus.pid()) - before) / minutes as f64;
+    std::thread::sleep(secs(60 * TURN_MINUTES));
+    let cost = (cpu_seconds(prometheus.pid()) - before) / TURN_MINUTES as f64;
     let own = Metrics::parse(&http_get(&prometheus.url("/metrics")).expect("its metrics").1);
     assert_eq!(own.sum("prometheus_rule_evaluation_failures_total", &[]), 0.0);
     assert_eq!(own.sum("prometheus_rule_group_iterations_missed_total", &[]), 0.0);
@@ -118,9 +120,8 @@ pub fn cost() {
     let new = rules_for("");
     let prometheus = Prometheus::builder().rules("groups: []").flag(RECEIVER).start();
     fill(&prometheus, &(old.clone() + &new));
-    // Each is measured for its longest interval but the hour. The first turn makes the series.
-    let [_, ours, theirs] =
-        [(&new, 3), (&new, 3), (&old, 1)].map(|rules| cost_of(&prometheus, rules));
+    // The first turn makes the series.
+    let [_, ours, theirs] = [&new, &new, &old].map(|rules| cost_of(&prometheus, rules));
     let work = "Prometheus's CPU time for a minute of the rules, with 10,000 nodes";
     compare_for(work, "s", ours, (&format!("the rules of {FIRST_RELEASE}"), theirs), 2.0);
 }

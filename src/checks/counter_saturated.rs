@@ -93,6 +93,6 @@ pub fn of_waits<'a>(
 }
 
 /// A traffic counter that sticks hides no fault.
-pub fn error_counters() -> impl Iterator<Item = Counter> {
+fn error_counters() -> impl Iterator<Item = Counter> {
     Counter::ALL.iter().copied().filter(|counter| counter.counts_errors())
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
 use crate::{
     agent::{Agent, Condition, Health, Readings, Source},
-    collectors::process::Processes,
+    collectors::{log::LogReading, process::Processes},
     messages,
     series::{Families, SampleValue},
     umad,
@@ -16,10 +16,10 @@ pub fn collect(out: &mut Families, agent: &Agent, readings: &Readings) {
     agent.series(out, readings);
     super::finding_series::collect(out, agent, readings);
     sources(out, &agent.health(readings));
-    own(out);
+    own(out, readings);
 }
 
-fn own(out: &mut Families) {
+fn own(out: &mut Families, readings: &Readings) {
     let help = "The agent's own messages that standard error did not take, or not in time.";
     out.declare("ibvigil_messages_dropped_total", "", help).put(&[], messages::dropped());
     out.declare("ibvigil_mads_sent_total", "", "MADs that the agent has sent, retries included.")
@@ -53,10 +53,13 @@ fn own(out: &mut Families) {
         "The agent's open descriptors.",
         usage.and_then(|it| it.open_fds).map(SampleValue::from),
     );
+    let start = || usage.and_then(|it| it.start_time).map(SampleValue::from);
+    own("process_start_time_seconds", "When the agent started, in Unix time.", start());
+    // Spares the rules from finding the few SM hosts among every process that Prometheus knows.
     own(
-        "process_start_time_seconds",
-        "When the agent started, in Unix time.",
-        usage.and_then(|it| it.start_time).map(SampleValue::from),
+        "ibvigil_log_reader_start_time_seconds",
+        "When an agent that follows a log started, and with it the log's counters.",
+        readings.last::<LogReading>().next().and(start()),
     );
 }
 

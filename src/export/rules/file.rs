@@ -11,7 +11,7 @@ use crate::{checks::Name, config::Config};
 
 pub struct Group {
     name: &'static str,
-    interval: Duration,
+    pub interval: Duration,
     /// Already as YAML. They come first, so that alerts read values of the same evaluation.
     records: String,
     alerts: Vec<Alert>,
@@ -24,8 +24,6 @@ pub struct Alert {
     lasting: Duration,
     /// How old the recorded series in its conditions may be.
     pub lag: Duration,
-    /// The series that tells which GUID a node's port has.
-    pub port_guids: &'static str,
     pub fallback: Fallback,
 }
 
@@ -59,7 +57,6 @@ impl Group {
             conditions: Vec::new(),
             lasting: Duration::ZERO,
             lag: Duration::ZERO,
-            port_guids: held_back::PORT_GUID,
             fallback: Fallback::Text("not known"),
         };
         // A cause is evaluated before what it holds back.

@@ -17,14 +17,14 @@ const IN_SIGHT: &str = "ibvigil_fabric_unread_nodes";
 const UNSEEN: &str = "fabric:ibvigil_out_of_sight:info";
 const FAR_END: &str = "link:ibvigil_finding_far_end:info";
 /// An agent's `instance` may be any address, so its ports' GUIDs tell which node it is.
-pub const PORT_GUID: &str = "port:infiniband_guid:info";
-/// The few of those that anything may hold back, so that the frequent alerts need not read them all.
-pub const AFFECTED_PORT_GUID: &str = "port:infiniband_affected_guid:info";
+const PORT_GUID: &str = "port:infiniband_guid:info";
+/// The few of those that anything may hold back, so that no alert need read them all.
+const AFFECTED_PORT_GUID: &str = "port:infiniband_affected_guid:info";
 const HOST_IN_MAINTENANCE: &str = "instance:ibvigil_maintenance:info";
 /// Keeps a node's own alerts, which have an `instance`, apart from those about the fabric.
 const SUBJECT: &str = "fabric, instance, guid, port";
 
-pub fn add_to_fabrics(group: &mut Group, thresholds: &Thresholds) {
+pub fn add_to_fabrics(group: &mut Group) {
     group.comment(
         "What causes and maintenance account for. A location is a node (GUID) or a port (GUID[5]).",
     );
@@ -52,25 +52,27 @@ group by (fabric, name, guid, port) (
     );
     group.record(ANNOUNCED, &announced);
     group.record(MAINTENANCE, &with_guid(&format!("group by (fabric, location) ({ANNOUNCED})")));
-    let longest = Name::ALL.iter().filter(|name| name.definition().witness == Witness::PortOrLink);
-    let longest = longest.map(|name| name.outlasts_its_cause_by(thresholds)).max();
-    let covered = format!("max_over_time({COVERED}[{}])", Span(longest.unwrap_or_default()));
-    group.record(
-        AFFECTED_PORT_GUID,
-        &format!("{PORT_GUID} and on (guid)\n({MAINTENANCE} or {covered})"),
-    );
 }
 
-pub fn add_to_nodes(nodes: &mut Group, surveys: &mut Group) {
+pub fn add_to_nodes(nodes: &mut Group, surveys: &mut Group, thresholds: &Thresholds) {
     let seen =
         "time() * group by (instance, device, port, guid) (infiniband_port_info{guid!=\"\"})";
     history::record(surveys, history::PORT_SEEN, seen);
     let last_seen = history::highest(surveys, history::PORT_SEEN);
     surveys
         .record(PORT_GUID, &format!("topk by (instance, device, port) (1, {last_seen}) > bool 0"));
+    let longest = Name::ALL.iter().filter(|name| name.definition().witness == Witness::PortOrLink);
+    let longest = longest.map(|name| name.outlasts_its_cause_by(thresholds)).max();
+    let lately = Span(longest.unwrap_or_default() + surveys.interval);
+    nodes.record(
+        AFFECTED_PORT_GUID,
+        &format!(
+            "{PORT_GUID} and on (guid)\n({MAINTENANCE} or max_over_time({COVERED}[{lately}]))"
+        ),
+    );
     nodes.record(
         HOST_IN_MAINTENANCE,
-        &format!("group by (instance) ({PORT_GUID} and on (guid) {MAINTENANCE}{{{WHOLE}}})"),
+        &format!("group by (instance) (\n  {AFFECTED_PORT_GUID} and on (guid) {MAINTENANCE}{{{WHOLE}}}\n)"),
     );
 }
 
@@ -100,7 +102,7 @@ pub fn kept_unseen(name: Name) -> String {
 /// An alert's expression, from its conditions. A consequence may still be in its window when its
 /// cause ends, so each cause counts for that much longer, and for the `lag` of its conditions.
 pub fn applied_to(conditions: &str, alert: &Alert, thresholds: &Thresholds) -> String {
-    let Alert { name, lag, port_guids, .. } = *alert;
+    let Alert { name, lag, .. } = *alert;
     let lately = Span(name.outlasts_its_cause_by(thresholds) + lag);
     let mut exceptions = Vec::new();
     if let Some(causes) = any_of(|cause| cause.explains_everywhere(name)) {
@@ -148,7 +150,7 @@ pub fn applied_to(conditions: &str, alert: &Alert, thresholds: &Thresholds) -> S
         let locations = causes
             .map_or(MAINTENANCE.into(), |causes| format!("({MAINTENANCE} or {})", covered(causes)));
         exceptions.push(format!(
-            "on (instance, device, port) (\n  {port_guids} and on (guid)\n  {locations}\n)"
+            "on (instance, device, port) (\n  {AFFECTED_PORT_GUID} and on (guid)\n  {locations}\n)"
         ));
     }
     if witness == Witness::PortOrLink || [Name::AgentDown, Name::SourceFailing].contains(&name) {

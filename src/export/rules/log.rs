@@ -20,10 +20,7 @@ pub fn add(group: &mut Group, thresholds: &Thresholds) {
         "Each :increase below is exact, where increase() would extrapolate. Log counters start at\n\
          zero, so all of one counts if it was started, reset or first seen within the window.",
     );
-    group.record(
-        READER_START,
-        "process_start_time_seconds and on (job, instance) opensm_log_records_total",
-    );
+    group.record(READER_START, "ibvigil_log_reader_start_time_seconds");
     sweep_loop(group, thresholds);
     sweep_stalled(group, thresholds);
     sweep_storm(group, thresholds);

@@ -30,18 +30,19 @@ groups:
 
 /// The rule file, as YAML.
 pub fn render(config: &Config) -> String {
-    let mut fabrics = Group::new("ibvigil-fabrics", fabric_interval(config));
-    held_back::add_to_fabrics(&mut fabrics, &config.thresholds);
+    let mut fabrics = Group::new("ibvigil-fabrics", interval(config, Period::seconds(15)));
+    held_back::add_to_fabrics(&mut fabrics);
     log::add(&mut fabrics, &config.thresholds);
 
     // These read a series for each port of each node, so they run less often.
     let mut nodes = Group::new("ibvigil-nodes", interval(config, Period::minutes(1)));
     // And these read many, or a window of each. The agents' findings tell the same sooner.
-    let mut surveys = Group::new("ibvigil-surveys", survey_interval(config));
+    // Prometheus forgets a series that is not written for five minutes.
+    let mut surveys = Group::new("ibvigil-surveys", interval(config, Period::minutes(3)));
     sm::add(&mut fabrics, &mut nodes, config);
     sa::add(&mut fabrics, &mut nodes, &config.thresholds);
     annotations::add(&mut surveys);
-    held_back::add_to_nodes(&mut nodes, &mut surveys);
+    held_back::add_to_nodes(&mut nodes, &mut surveys, &config.thresholds);
     agents::add(&mut nodes, &mut surveys, &config.thresholds);
     ports::add(&mut nodes, &mut surveys, config);
     dashboards::add(&mut nodes, &mut surveys);
@@ -52,7 +53,7 @@ pub fn render(config: &Config) -> String {
             && !fabrics.has_alert(name)
             && !nodes.has_alert(name)
         {
-            pass_on(&mut fabrics, name);
+            pass_on(&mut fabrics, &mut nodes, name);
         }
     }
 
@@ -60,20 +61,14 @@ pub fn render(config: &Config) -> String {
     HEADER.to_owned() + &groups.map(|group| group.yaml(config)).concat()
 }
 
-fn pass_on(group: &mut Group, name: Name) {
-    let alert = group.alert(name).when(promql::finding(name));
-    if name.definition().witness == Witness::PortOrLink {
-        alert.when(promql::port_finding(name)).port_guids = held_back::AFFECTED_PORT_GUID;
-    }
-}
-
-fn fabric_interval(config: &Config) -> Duration {
-    interval(config, Period::seconds(15))
-}
-
-/// Prometheus forgets a series that is not written for five minutes.
-fn survey_interval(config: &Config) -> Duration {
-    interval(config, Period::minutes(3))
+/// What holds back a port's alert is recorded with the nodes' rules.
+fn pass_on(fabrics: &mut Group, nodes: &mut Group, name: Name) {
+    match name.definition().witness {
+        Witness::PortOrLink => {
+            nodes.alert(name).when(promql::finding(name)).when(promql::port_finding(name))
+        }
+        _ => fabrics.alert(name).when(promql::finding(name)),
+    };
 }
 
 /// A lab's `poll.interval` speeds up the rules too.

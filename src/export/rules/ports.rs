@@ -8,17 +8,14 @@ use super::{
     promql::{PORT, Span, finding, port_finding},
 };
 use crate::{
-    checks::{
-        Name, Thresholds, counter_saturated::error_counters, evidence::link::LinkKind,
-        link_errors::PHYSICAL_ERRORS,
-    },
+    checks::{Name, Thresholds, evidence::link::LinkKind, link_errors::PHYSICAL_ERRORS},
     config::Config,
     model::Counter,
     schema::Period,
 };
 
 const STATE: &str = "infiniband_port_state_id";
-/// The few counters that are at their maximum, so that the many are read only once.
+/// Of the counters that the rules judge, the few at their maximum, so that the many are read once.
 const SATURATED: &str = "port:infiniband_saturated:one";
 const NOT_ETHERNET: &str =
     "unless on (instance, device, port) infiniband_port_info{link_layer=\"Ethernet\"}";
@@ -103,8 +100,7 @@ fn undisturbed(window: Period) -> String {
 /// record remembers that, also through a restart of the agent. The port must have been
 /// scraped before, or a counter that has long been stuck would look new.
 fn stuck_while_firing(group: &mut Group, name: Name, counters: &[Counter]) -> String {
-    let stems: Vec<_> = counters.iter().map(|counter| counter.spec().stem).collect();
-    let saturated = format!("{SATURATED}{{counter=~\"{}\"}}", stems.join("|"));
+    let saturated = of_counters(SATURATED, counters);
     let record =
         &format!("port:infiniband_stuck_during_{}:bool", name.as_str()[2..].to_lowercase());
     let expr = format!(
@@ -149,12 +145,14 @@ fn counters(group: &mut Group, surveys: &mut Group, thresholds: &Thresholds) {
     );
     let flapping =
         format!("max by ({PORT}) (\n  {downs}\n) >= {}", link_flapping.downs(LinkKind::Local));
-    surveys.record(SATURATED, "infiniband_port_saturated == 1");
-    for (name, what, condition, counters) in [
+    let alerts = [
         (Name::LinkFlapping, "flapping", flapping, &[Counter::LinkDowned][..]),
         (Name::LinkErrors, "erring", erring, &PHYSICAL_ERRORS),
         (Name::Congestion, "congested", congested, &[Counter::TransmitDiscards]),
-    ] {
+    ];
+    let judged = alerts.each_ref().map(|(.., counters)| *counters).concat();
+    surveys.record(SATURATED, &(of_counters("infiniband_port_saturated", &judged) + " == 1"));
+    for (name, what, condition, counters) in alerts {
         let over_the_limit = surveys.record(&format!("port:infiniband_{what}:count"), &condition);
         let stuck = stuck_while_firing(surveys, name, counters);
         group
@@ -165,10 +163,14 @@ fn counters(group: &mut Group, surveys: &mut Group, thresholds: &Thresholds) {
             .when(port_finding(name))
             .when(finding(name));
     }
-    let stems: Vec<_> = error_counters().map(|counter| counter.spec().stem).collect();
-    let saturated = format!("{SATURATED}{{counter=~\"{}\"}}", stems.join("|"));
     group
         .alert(Name::CounterSaturated)
-        .when(format!("max by ({PORT}) ({saturated})"))
+        .when(format!("max by ({PORT}) ({SATURATED})"))
+        .when(port_finding(Name::CounterSaturated))
         .when(finding(Name::CounterSaturated));
+}
+
+fn of_counters(series: &str, counters: &[Counter]) -> String {
+    let stems: Vec<_> = counters.iter().map(|counter| counter.spec().stem).collect();
+    format!("{series}{{counter=~\"{}\"}}", stems.join("|"))
 }

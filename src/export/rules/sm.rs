@@ -3,7 +3,6 @@
 
 use super::{
     annotations::{Fallback, NODE},
-    fabric_interval,
     file::Group,
     history,
     promql::{Span, finding, held, quoted},
@@ -17,6 +16,7 @@ pub const SA_UP: &str = "fabric:infiniband_sa_up:avg";
 const SM_UP: &str = "fabric:infiniband_sm_up:avg";
 const SM_UP_AT_WORST: &str = "fabric:infiniband_sm_up:min_of_subnets";
 const SA_UP_AT_WORST: &str = "fabric:infiniband_sa_up:min_of_subnets";
+const MASTER_SEEN: &str = "infiniband_sm_info{state=\"master\"}";
 const MASTERS: &str = "fabric_guid:infiniband_sm_master:count";
 
 /// Several subnets may share a name, and then each votes on its own master. An SM host, or most of
@@ -39,42 +39,66 @@ min by (fabric) (
     )
 }
 
+/// Each of these reads a series of every port, so only the two plain votes are in the frequent group.
 pub fn add(group: &mut Group, nodes: &mut Group, config: &Config) {
     let thresholds = &config.thresholds;
-    group.comment(
-        "The share of a fabric's ports that get an answer, and the masters that they see.",
-    );
+    group.comment("The share of a fabric's ports that get an answer.");
     group.record(SM_UP, "avg by (fabric) (infiniband_sm_up)");
     group.record(SA_UP, "avg by (fabric) (infiniband_sa_up)");
-    group.record(SM_UP_AT_WORST, &worst_subnet("infiniband_sm_up"));
-    group.record(SA_UP_AT_WORST, &worst_subnet("infiniband_sa_up"));
-    group.record(
-        MASTERS,
-        "count by (fabric, guid, lid, name) (infiniband_sm_info{state=\"master\"})",
-    );
-    // An agent that has backed off asks again just as the duration ends. Wait for that answer.
-    let confirmed = *thresholds.sm_down.duration + fabric_interval(config);
-    group
-        .alert(Name::SmDown)
-        .when(format!("{SM_UP} < 0.5"))
-        .when(format!("{SM_UP_AT_WORST} < 0.5"))
-        .lasting(confirmed)
-        .blaming(recent_master());
-    group
-        .alert(Name::SmSplitBrain)
-        .when("max by (fabric) (\n  count by (fabric, job, instance, device, port) (infiniband_sm_info{state=\"master\"})\n) > 1")
-        .lasting(*thresholds.sm_split_brain.duration)
-        .blaming(masters());
-    group
+    nodes.comment("The same in the worst of the subnets that share a name, and the masters seen.");
+    nodes.record(SM_UP_AT_WORST, &worst_subnet("infiniband_sm_up"));
+    nodes.record(SA_UP_AT_WORST, &worst_subnet("infiniband_sa_up"));
+    nodes.record(MASTERS, &format!("count by (fabric, guid, lid, name) ({MASTER_SEEN})"));
+    down(group, nodes, thresholds);
+    split_brain(group, nodes, thresholds);
+    nodes
         .alert(Name::SmMastersDiffer)
         .when(format!("count by (fabric) (count by (fabric, guid) ({MASTERS})) > 1"))
         .lasting(*thresholds.sm_masters_differ.duration)
         .blaming(masters());
-    sa_unresponsive(group, thresholds);
+    sa_unresponsive(group, nodes, thresholds);
     failover(group, nodes, thresholds);
     no_standby(group, config);
     unmonitored(group, thresholds);
     memory_growth(group, thresholds);
+}
+
+/// A subnet's vote may be a minute old. It starts no alert once half of the ports that were silent
+/// then get an answer.
+fn down(group: &mut Group, nodes: &Group, thresholds: &Thresholds) {
+    let (name, age) = (Name::SmDown, Span(nodes.interval + group.interval));
+    let one_subnet = format!(
+        "\
+{SM_UP_AT_WORST} < 0.5
+and on (fabric) (
+  1 - {SM_UP} > (1 - min_over_time({SM_UP}[{age}])) / 2
+  or ALERTS{{alertname=\"{name}\", alertstate=\"firing\"}}
+)"
+    );
+    // An agent that has backed off asks again just as the duration ends. Wait for that answer.
+    let confirmed = *thresholds.sm_down.duration + group.interval;
+    group
+        .alert(name)
+        .when(format!("{SM_UP} < 0.5"))
+        .when(one_subnet)
+        .lasting(confirmed)
+        .blaming(recent_master());
+}
+
+/// The finding is on time. The count takes an interval more, since its last sample may be that old.
+fn split_brain(group: &mut Group, nodes: &mut Group, thresholds: &Thresholds) {
+    let most = nodes.record(
+        "fabric:infiniband_sm_masters_seen_by_a_port:max",
+        &format!(
+            "max by (fabric) (\n  count by (fabric, job, instance, device, port) ({MASTER_SEEN})\n)"
+        ),
+    );
+    let duration = *thresholds.sm_split_brain.duration + nodes.interval;
+    group
+        .alert(Name::SmSplitBrain)
+        .when(held(&most, "> 1", duration))
+        .when(finding(Name::SmSplitBrain))
+        .blaming(masters());
 }
 
 fn masters() -> Fallback {
@@ -90,9 +114,9 @@ fn recent_master() -> Fallback {
 
 /// The vote lags: a node that has backed off keeps its 0 for two minutes after the SA is back. So
 /// one agent must also have found the SA silent at both ends of the duration.
-fn sa_unresponsive(group: &mut Group, thresholds: &Thresholds) {
+fn sa_unresponsive(group: &mut Group, nodes: &mut Group, thresholds: &Thresholds) {
     let limits = &thresholds.sa_unresponsive;
-    let new = group.record(
+    let new = nodes.record(
         "fabric:infiniband_sm_master_is_new:avg",
         "avg by (fabric) (infiniband_sm_master_is_new)",
     );
