@@ -21,11 +21,20 @@ pub fn is_stray(line: &str) -> bool {
 
 /// With one space between them.
 fn append_words(line: &str, joined: &mut String) {
-    for word in line.split_ascii_whitespace() {
+    let mut append = |words: &str| {
         if !joined.is_empty() {
             joined.push(' ');
         }
-        joined.push_str(word);
+        joined.push_str(words);
+    };
+    // Most lines have that already. A fold has no branches, and so tests many bytes at a time.
+    let line = line.trim_ascii();
+    let pairs = line.as_bytes().windows(2);
+    let is_odd = |pair: &[u8]| (pair[0] < b' ') | (pair[0] == b' ') & (pair[1] == b' ');
+    if line.is_empty() || pairs.fold(false, |any, pair| any | is_odd(pair)) {
+        line.split_ascii_whitespace().for_each(append);
+    } else {
+        append(line);
     }
 }
 

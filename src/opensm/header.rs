@@ -203,8 +203,10 @@ impl Cursor<'_> {
     }
 }
 
+#[inline(always)]
 fn decimal(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |value, byte| Some(value * 10 + char::from(*byte).to_digit(10)?))
+    let value = || digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
+    digits.iter().all(u8::is_ascii_digit).then(value)
 }
 
 fn clock(text: &[u8]) -> Option<[u32; 3]> {

@@ -13,17 +13,17 @@ const LONGEST_NAME: usize = 64;
 
 /// The first word, and what follows its space.
 pub fn word(text: &str) -> (&str, &str) {
-    text.bytes()
-        .position(|byte| byte == b' ')
-        .map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+    memchr::memchr(b' ', text.as_bytes()).map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
 }
 
 /// What follows the first `label`. Inlined, so that the label is compared as a constant.
 #[inline(always)]
 pub fn after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
-    // By first byte: for these short texts a searcher costs more to build than to run.
-    let mut starts = memchr::memchr_iter(label.as_bytes()[0], text.as_bytes());
-    let start = starts.find(|start| text.as_bytes()[*start..].starts_with(label.as_bytes()))?;
+    // By one byte: for these short texts a searcher costs more to build than to run.
+    let (bytes, label) = (text.as_bytes(), label.as_bytes());
+    let rare = label.iter().rposition(|byte| !matches!(byte, b'a'..=b'z' | b' ')).unwrap_or(0);
+    let mut starts = memchr::memchr_iter(label[rare], bytes.get(rare..)?);
+    let start = starts.find(|start| bytes[*start..].starts_with(label))?;
     Some(text[start + label.len()..].trim_ascii_start())
 }
 

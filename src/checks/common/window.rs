@@ -129,8 +129,15 @@ impl<K: Clone + Hash + Ord> Window<K> {
         self.0.as_mut().map_or(0, |contents| contents.expire(now, length))
     }
 
+    /// Keeps its room, for what comes next.
     pub fn clear(&mut self) {
-        self.0 = None;
+        let Some(WindowContents { slots, total, keys }) = self.0.as_deref_mut() else { return };
+        slots.clear();
+        *total = 0;
+        if let Some(WindowKeys { shares, totals, .. }) = keys.as_deref_mut() {
+            shares.clear();
+            totals.clear();
+        }
     }
 
     fn keys(&self) -> Option<&WindowKeys<K>> {
@@ -211,6 +218,15 @@ mod tests {
         assert_eq!(window.span_of(&'b'), Some((at(30), at(55))));
         window.expire(at(111), MINUTE);
         assert_eq!((window.ranked(1, 9), window.span_of(&'a')), (vec![('b', 1)], None));
+    }
+
+    #[test]
+    fn nothing_outlasts_a_clearing() {
+        let mut window = Window::default();
+        (0..100).for_each(|key| window.add(Moment::default(), MINUTE, Some(key), 1));
+        window.clear();
+        window.add(Moment::default(), MINUTE, Some(7), 2);
+        assert_eq!((window.total(), window.ranked(1, 9)), (2, vec![(7, 2)]));
     }
 
     #[test]
