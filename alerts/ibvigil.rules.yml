@@ -208,6 +208,19 @@ groups:
         expr: |
           avg by (fabric) (infiniband_sa_up)
 
+      - record: fabric:infiniband_sm_up:min_of_subnets
+        expr: |
+          min by (fabric) (
+            avg by (fabric, master) (
+              infiniband_sm_up * on (fabric, job, instance, device, port) group_left (master) infiniband_sm_watch_info
+            )
+            and on (fabric, master) (
+              infiniband_sm_watch_info{sm_host="true"}
+              or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
+                count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
+            )
+          )
+
       - record: fabric:infiniband_sm_answering:now
         expr: |
           max by (fabric) (infiniband_sm_answering)
@@ -311,10 +324,6 @@ groups:
           fabric:infiniband_sm_up:avg < 0.5
           or
           fabric:infiniband_sm_up:min_of_subnets < 0.5
-          and on (fabric) (
-            1 - fabric:infiniband_sm_up:avg > (1 - min_over_time(fabric:infiniband_sm_up:avg[1m15s])) / 2
-            or ALERTS{alertname="IBSmDown", alertstate="firing"}
-          )
         for: 1m45s
         keep_firing_for: 30s
         labels: {severity: critical}
@@ -364,7 +373,8 @@ groups:
 
       - alert: IBSmSplitBrain
         expr: |
-          min_over_time(fabric:infiniband_sm_masters_seen_by_a_port:max[3m]) > 1
+          fabric:infiniband_sm_masters_seen_by_a_port:max > 1
+          and min_over_time(fabric:infiniband_sm_masters_seen_by_a_port:max[3m]) > 1
           and fabric:infiniband_sm_masters_seen_by_a_port:max offset 3m > 1
           or
           max by (fabric, guid, port) (ibvigil_finding{name="IBSmSplitBrain", device=""})
@@ -2144,19 +2154,16 @@ groups:
   - name: ibvigil-nodes
     interval: 1m
     rules:
-      # The same in the worst of the subnets that share a name, and the masters seen.
-      - record: fabric:infiniband_sm_up:min_of_subnets
+      - record: fabric_guid:infiniband_sm_master:count
         expr: |
-          min by (fabric) (
-            avg by (fabric, master) (
-              infiniband_sm_up * on (fabric, job, instance, device, port) group_left (master) infiniband_sm_watch_info
-            )
-            and on (fabric, master) (
-              infiniband_sm_watch_info{sm_host="true"}
-              or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
-                count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
-            )
+          count by (fabric, guid, lid, name) (infiniband_sm_info{state="master"})
+
+      - record: fabric:infiniband_sm_masters_seen_by_a_port:max
+        expr: |
+          max by (fabric) (
+            count by (fabric, job, instance, device, port) (infiniband_sm_info{state="master"})
           )
+          or 0 * fabric:infiniband_sm_up:avg
 
       - record: fabric:infiniband_sa_up:min_of_subnets
         expr: |
@@ -2169,16 +2176,6 @@ groups:
               or count by (fabric, master) (infiniband_sm_watch_info{shared_name="true"}) > on (fabric) group_left ()
                 count by (fabric) (count by (fabric, job, instance) (infiniband_sm_watch_info{shared_name="true"})) / 2
             )
-          )
-
-      - record: fabric_guid:infiniband_sm_master:count
-        expr: |
-          count by (fabric, guid, lid, name) (infiniband_sm_info{state="master"})
-
-      - record: fabric:infiniband_sm_masters_seen_by_a_port:max
-        expr: |
-          max by (fabric) (
-            count by (fabric, job, instance, device, port) (infiniband_sm_info{state="master"})
           )
 
       - record: fabric:infiniband_sm_master_is_new:avg

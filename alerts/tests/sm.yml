@@ -180,6 +180,15 @@ tests:
     promql_expr_test:
       - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', exp_samples: []}
 
+  - name: IBSmSplitBrain is quiet for two short elections with no master between or after them
+    interval: 15s
+    input_series:
+      - {series: 'infiniband_sm_up{fabric="a", instance="sm"}', values: 1x4 0x6 1x1 0x30}
+      - {series: 'infiniband_sm_info{fabric="a", instance="sm", state="master", guid="0x1"}', values: 1x4 stale _x6 1x1 stale}
+      - {series: 'infiniband_sm_info{fabric="a", instance="sm", state="master", guid="0x2"}', values: 1x4 stale _x6 1x1 stale}
+    promql_expr_test:
+      - {eval_time: 10m, expr: 'max_over_time(ALERTS{alertname="IBSmSplitBrain"}[10m])', exp_samples: []}
+
   - name: IBSmMastersDiffer fires when nodes disagree
     interval: 15s
     input_series:
@@ -242,28 +251,6 @@ tests:
       - {series: 'opensm_state{fabric="a", instance="sm", state="master"}', values: 1x80}
     promql_expr_test:
       - {eval_time: 20m, expr: 'max_over_time(ALERTS{alertstate="firing"}[20m])', exp_samples: []}
-
-  # promtool runs every group at each step, so these two supply the vote of a minute ago themselves.
-  - name: IBSmDown is quiet for a subnet whose SM has come back since its vote
-    interval: 15s
-    input_series:
-      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail0"}', values: 1x30}
-      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail1"}', values: 1x3 0x4 1x20}
-      - {series: 'fabric:infiniband_sm_up:min_of_subnets{fabric="a"}', values: 1x3 0x7 1x20}
-    promql_expr_test:
-      - {eval_time: 6m, expr: 'max_over_time(ALERTS{alertstate="firing"}[6m])', exp_samples: []}
-
-  - name: IBSmDown goes on when the SM of only one of two silent subnets comes back
-    interval: 15s
-    input_series:
-      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail0"}', values: 0x11 1x20}
-      - {series: 'infiniband_sm_up{fabric="a", instance="n1", device="rail1"}', values: 0x30}
-      - {series: 'fabric:infiniband_sm_up:min_of_subnets{fabric="a"}', values: 0x30}
-    promql_expr_test:
-      - eval_time: 4m
-        expr: max without (alertstate) (ALERTS{alertstate="firing"})
-        exp_samples:
-          - {value: 1, labels: '{alertname="IBSmDown", severity="critical", fabric="a"}'}
 
   - name: IBSmDown is quiet for a node on two subnets that was cut off before a failover
     interval: 15s

@@ -39,17 +39,14 @@ min by (fabric) (
     )
 }
 
-/// Each of these reads a series of every port, so only the two plain votes are in the frequent group.
+/// Each of these reads a series of every port, so what can wait a minute goes to `nodes`.
 pub fn add(group: &mut Group, nodes: &mut Group, config: &Config) {
     let thresholds = &config.thresholds;
     group.comment("The share of a fabric's ports that get an answer.");
     group.record(SM_UP, "avg by (fabric) (infiniband_sm_up)");
     group.record(SA_UP, "avg by (fabric) (infiniband_sa_up)");
-    nodes.comment("The same in the worst of the subnets that share a name, and the masters seen.");
-    nodes.record(SM_UP_AT_WORST, &worst_subnet("infiniband_sm_up"));
-    nodes.record(SA_UP_AT_WORST, &worst_subnet("infiniband_sa_up"));
     nodes.record(MASTERS, &format!("count by (fabric, guid, lid, name) ({MASTER_SEEN})"));
-    down(group, nodes, thresholds);
+    down(group, thresholds);
     split_brain(group, nodes, thresholds);
     nodes
         .alert(Name::SmMastersDiffer)
@@ -63,24 +60,15 @@ pub fn add(group: &mut Group, nodes: &mut Group, config: &Config) {
     memory_growth(group, thresholds);
 }
 
-/// A subnet's vote may be a minute old. It starts no alert once half of the ports that were silent
-/// then get an answer.
-fn down(group: &mut Group, nodes: &Group, thresholds: &Thresholds) {
-    let (name, age) = (Name::SmDown, Span(nodes.interval + group.interval));
-    let one_subnet = format!(
-        "\
-{SM_UP_AT_WORST} < 0.5
-and on (fabric) (
-  1 - {SM_UP} > (1 - min_over_time({SM_UP}[{age}])) / 2
-  or ALERTS{{alertname=\"{name}\", alertstate=\"firing\"}}
-)"
-    );
+/// Both votes must be fresh: an old one would make a short outage look long enough.
+fn down(group: &mut Group, thresholds: &Thresholds) {
+    group.record(SM_UP_AT_WORST, &worst_subnet("infiniband_sm_up"));
     // An agent that has backed off asks again just as the duration ends. Wait for that answer.
     let confirmed = *thresholds.sm_down.duration + group.interval;
     group
-        .alert(name)
+        .alert(Name::SmDown)
         .when(format!("{SM_UP} < 0.5"))
-        .when(one_subnet)
+        .when(format!("{SM_UP_AT_WORST} < 0.5"))
         .lasting(confirmed)
         .blaming(recent_master());
 }
@@ -90,13 +78,14 @@ fn split_brain(group: &mut Group, nodes: &mut Group, thresholds: &Thresholds) {
     let most = nodes.record(
         "fabric:infiniband_sm_masters_seen_by_a_port:max",
         &format!(
-            "max by (fabric) (\n  count by (fabric, job, instance, device, port) ({MASTER_SEEN})\n)"
+            "max by (fabric) (\n  count by (fabric, job, instance, device, port) ({MASTER_SEEN})\n)\n\
+             or 0 * {SM_UP}"
         ),
     );
     let duration = *thresholds.sm_split_brain.duration + nodes.interval;
     group
         .alert(Name::SmSplitBrain)
-        .when(held(&most, "> 1", duration))
+        .when(format!("{most} > 1\nand {}", held(&most, "> 1", duration)))
         .when(finding(Name::SmSplitBrain))
         .blaming(masters());
 }
@@ -116,6 +105,7 @@ fn recent_master() -> Fallback {
 /// one agent must also have found the SA silent at both ends of the duration.
 fn sa_unresponsive(group: &mut Group, nodes: &mut Group, thresholds: &Thresholds) {
     let limits = &thresholds.sa_unresponsive;
+    nodes.record(SA_UP_AT_WORST, &worst_subnet("infiniband_sa_up"));
     let new = nodes.record(
         "fabric:infiniband_sm_master_is_new:avg",
         "avg by (fabric) (infiniband_sm_master_is_new)",

@@ -75,7 +75,7 @@ fn a_compute_node_reads_only_its_own_port_and_its_decay_reaches_the_pager() {
     let bench = Bench::small();
     let agent = Agent::behind(&bench.relay).config(ON).eager();
     let pager = Pager::start();
-    let _prometheus = pager.watch(ON, [&agent]);
+    let _prometheus = pager.watch(&format!("{ON}\npoll.interval = '1s'"), [&agent]);
     let info = bench.series(&agent, "infiniband_phy_info", (HOST, 1));
     assert_eq!(info[0].label("device"), "mlx5_0");
     assert_eq!(blames(&agent.findings()), [""; 0]);
