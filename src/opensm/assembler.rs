@@ -61,22 +61,44 @@ impl Assembler {
         sink: &mut impl FnMut(&Record<'_>),
     ) {
         let body = &text[header.end - header.start..];
-        let trimmed = body.trim_ascii();
-        let header_width = header.end - header.start;
+        let is_one_line = || memchr::memchr2(b'\n', b'\r', body.trim_ascii().as_bytes()).is_none();
+        if header.channel == Channel::LogFile && is_one_line() {
+            return self.assemble_line(header, text, sink);
+        }
         let mut joined = std::mem::take(&mut self.message);
+        let own = self.join(header, body, &mut joined);
+        self.pass(header, text, (&joined, &joined[..own]), sink);
+        self.message = joined;
+    }
+
+    /// The same for a record of the log file that has only one line.
+    #[inline(always)]
+    pub fn assemble_line(
+        &mut self,
+        header: &RecordHeader,
+        text: &str,
+        sink: &mut impl FnMut(&Record<'_>),
+    ) {
+        let header_width = header.end - header.start;
+        let message = text[header_width..].trim_ascii();
+        self.widest = self.widest.max(header_width + 1 + message.len());
+        self.pass(header, text, (message, message), sink);
+    }
+
+    #[inline(always)]
+    fn pass(
+        &mut self,
+        header: &RecordHeader,
+        text: &str,
+        (message, own): (&str, &str),
+        sink: &mut impl FnMut(&Record<'_>),
+    ) {
         let from_file = header.channel == Channel::LogFile;
-        let is_one_line = memchr::memchr2(b'\n', b'\r', trimmed.as_bytes()).is_none();
-        let (message, own) = if from_file && is_one_line {
-            self.widest = self.widest.max(header_width + 1 + trimmed.len());
-            (trimmed, trimmed)
-        } else {
-            let own = self.join(header, body, &mut joined);
-            (joined.as_str(), &joined[..own])
-        };
         let host = header.host.and_then(|(start, end)| text.get(start..end));
         let carrier = self.carrier.take().filter(|_| from_file);
         if !from_file && message.is_empty() {
             // The envelope of a log-file record that went through the journal.
+            let body = &text[header.end - header.start..];
             self.carrier = host.filter(|_| !body.contains('\n')).map(String::from);
         } else if from_file && self.recent.is_empty()
             || matches!(header.channel, Channel::Terminal(_))
@@ -87,7 +109,6 @@ impl Assembler {
             let record = Record { stamp, writer, host, level, message, own };
             self.unparsed += self.dater.pass(header, &record, self.wraps, sink);
         }
-        self.message = joined;
     }
 
     /// Returns the length of the record's own part.

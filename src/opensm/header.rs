@@ -114,6 +114,27 @@ pub fn is_usual(line: &str) -> bool {
     })
 }
 
+/// What [`around`] finds at the start of `text`, if that is exactly
+/// `Dec 25 16:32:06 045670 [627576C0] 0x02 ->`. Nearly every header is, and this is far quicker.
+#[inline(always)]
+pub fn usual(text: &str) -> Option<RecordHeader> {
+    let text: &[u8; 41] = text.as_bytes().first_chunk()?;
+    if text[23] != b'[' || text[32..36] != *b"] 0x" || text[38..] != *b" ->" {
+        return None;
+    }
+    let hex = |digits: &[u8]| digits.iter().try_fold(0, |sum, it| Some(sum << 4 | hex_digit(*it)?));
+    Some(RecordHeader {
+        start: 0,
+        end: text.len(),
+        stamp: usual_stamp(&text[..23])?.1,
+        dating: Dating::Full,
+        channel: Channel::LogFile,
+        writer: hex(&text[24..32])?,
+        level: Some(hex(&text[36..38])? as u8),
+        host: None,
+    })
+}
+
 pub fn is_in(line: &str) -> bool {
     let text = line.as_bytes();
     memchr::memchr_iter(b'[', text).any(|at| matches!(around(text, 0, at), Search::Found(_)))
@@ -209,11 +230,13 @@ fn decimal(digits: &[u8]) -> Option<u32> {
     digits.iter().all(u8::is_ascii_digit).then(value)
 }
 
+#[inline(always)]
 fn clock(text: &[u8]) -> Option<[u32; 3]> {
     Some([decimal(&text[..2])?, decimal(&text[3..5])?, decimal(&text[6..8])?])
 }
 
 /// `Dec 25 16:32:06 045670 ` by position, as nearly every record has it: the pattern is slow.
+#[inline(always)]
 fn usual_stamp(before: &[u8]) -> Option<(usize, Stamp)> {
     let text: &[u8; 23] = before.last_chunk()?;
     if [text[3], text[6], text[9], text[12], text[15], text[22]] != *b"  ::  " {

@@ -13,7 +13,9 @@ const LONGEST_NAME: usize = 64;
 
 /// The first word, and what follows its space.
 pub fn word(text: &str) -> (&str, &str) {
-    memchr::memchr(b' ', text.as_bytes()).map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+    text.bytes()
+        .position(|byte| byte == b' ')
+        .map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
 }
 
 /// What follows the first `label`. Inlined, so that the label is compared as a constant.

@@ -143,6 +143,9 @@ impl Splitter {
 
     fn take_lines(&mut self, mut text: &str, sink: &mut impl FnMut(&Record<'_>)) {
         while !text.is_empty() {
+            if self.mender.is_none() && !self.is_streaming && self.half_line.is_empty() {
+                text = self.take_plain_records(text, sink);
+            }
             let newline = memchr::memchr(b'\n', text.as_bytes());
             let piece;
             (piece, text) = text.split_at(newline.map_or(text.len(), |at| at + 1));
@@ -159,6 +162,33 @@ impl Splitter {
                 self.take_line(&line, sink);
             }
         }
+    }
+
+    /// Passes on the records of one line that `text` starts with, and returns the rest. They are most
+    /// of a log, and need no copy or search. The last is left, because its next line is not known.
+    fn take_plain_records<'a>(
+        &mut self,
+        mut text: &'a str,
+        sink: &mut impl FnMut(&Record<'_>),
+    ) -> &'a str {
+        let mut next = header::usual(text);
+        while let Some(header) = next
+            && let rest = &text.as_bytes()[header.end..text.len().min(LONGEST_RECORD)]
+            && let Some(length) = memchr::memchr3(b'\n', b'\r', b'[', rest)
+            && rest[length] == b'\n'
+        {
+            let (line, after) = text.split_at(header.end + length + 1);
+            next = header::usual(after);
+            if next.is_none() {
+                break;
+            }
+            if self.open.is_some() || !self.pending.is_empty() {
+                self.end_record(sink);
+            }
+            (self.has_headers, self.in_long_line, text) = (true, false, after);
+            self.assembler.assemble_line(&header, line, sink);
+        }
+        text
     }
 
     fn take_line(&mut self, line: &str, sink: &mut impl FnMut(&Record<'_>)) {

@@ -41,6 +41,7 @@ impl Stamp {
         Self::new(time.month() as u32, time.day() as u32, clock, 0).expect("a real date")
     }
 
+    #[inline]
     pub fn month_named(name: &[u8]) -> Option<u32> {
         let [first, second, third] = *name else { return None };
         let name =

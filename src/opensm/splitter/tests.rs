@@ -28,6 +28,36 @@ fn every_spelling_of_a_header_starts_a_record() {
     }
 }
 
+/// A byte at a time, no record takes the short way.
+#[test]
+fn plain_records_come_out_the_same_by_the_short_way() {
+    let plain = "Apr 02 08:00:01 000100 [CE4D4740] 0x02 -> SUBNET UP\n";
+    let lines = [
+        plain,
+        "Apr 02 08:00:02 000200 [0000ab12] 0x80 ->  Exiting SM \n",
+        "Apr 02 08:00:03 000300 [CE4D4740] 0x01 ->\n",
+        "Apr 02 08:00:04 000400 [CE4D4740] 0x01 -> range [9, 9]\r\n",
+        "Apr 02 08:00:05 000500 [CE4D4740] 0x01 -> cut Apr 02 08:00:06 000600 [1] 0x02 -> next\n",
+        "Apr 02 08:00:99 000700 [CE4D4740] 0x02 -> no time\n",
+        "Apr 02 08:00:08 000800 [CE4D474G] 0x02 -> no thread\n",
+        "Apr 02 08:00:01 sm01 OpenSM[812]: SUBNET UP\n",
+        "Entering MASTER state\n",
+        "\t\tlid....1\n",
+        "stray [\n",
+    ];
+    let read = |log: &str, piece| {
+        let (mut splitter, mut records) = (Splitter::new(Wrapping::Possible), Vec::new());
+        let mut sink = |record: &Record<'_>| records.push(format!("{record:?}"));
+        log.as_bytes().chunks(piece).for_each(|bytes| splitter.push(bytes, &mut sink));
+        splitter.finish(&mut sink);
+        (records, splitter.take_skipped())
+    };
+    for (one, other) in lines.iter().flat_map(|one| lines.map(|other| (*one, other))) {
+        let log = [one, other, plain, one, plain, other, plain, plain].concat();
+        assert_eq!(read(&log, log.len()), read(&log, 1), "{log}");
+    }
+}
+
 #[test]
 fn other_programs_and_echoes_are_left_out_of_a_journal() {
     let journal = "Apr 02 08:00:01 sm01 OpenSM[812]: Entering MASTER state\n\

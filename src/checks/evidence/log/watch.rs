@@ -176,6 +176,7 @@ impl LogWatch {
     }
 }
 
+#[inline(always)]
 fn instance_of<'a>(instances: &'a mut Vec<Instance>, record: &Record<'_>) -> &'a mut Instance {
     let hashed = || foldhash::fast::FixedState::default().hash_one((record.host, record.writer));
     let process = record.level.is_none().then(hashed);
