@@ -162,7 +162,7 @@ pub fn usual() {
             (ours, run(mtail(dir.path(), &log).arg("-one_shot"), 0))
         };
         let (ours, theirs): (Vec<_>, Vec<_>) = (0..5).map(turn).unzip();
-        let [ours, theirs] = [ours, theirs].map(|times| median(times.into_iter()));
+        let [ours, theirs] = [ours, theirs].map(median);
         compare(&format!("`analyze` {work}"), "s", ours, "mtail", theirs);
         if name == "storm" {
             let grep = median(

@@ -281,7 +281,8 @@ fn the_first_release_is_upgraded_and_its_configuration_still_works() {
         .tree("/old.toml", &in_checkout("tests/released/625844e.toml"));
     let output = vm.run(&format!(
         r#"{HELPERS}
-        status() {{ ibvigil status >/dev/null 2>/said; grep -q subcommand /said && echo no || echo yes; }}
+        # Whether the running agent's own binary has a command that the first release lacks.
+        status() {{ /proc/$(pid)/exe status --help >/dev/null 2>&1 && echo yes || echo no; }}
         {DPKG_INSTALL} /old.deb
         cp /old.toml /etc/ibvigil/ibvigil.toml
         systemctl enable --now ibvigil
@@ -293,7 +294,7 @@ fn the_first_release_is_upgraded_and_its_configuration_still_works() {
         [ $(pid) != $old ]
         cmp /old.toml /etc/ibvigil/ibvigil.toml
         echo after: $(status) $(systemctl is-active ibvigil) $(ls -d /var/lib/ibvigil)
-        ibvigil status --agent 127.0.0.1:10073 | grep -o 'at the agent on'"#
+        /usr/bin/ibvigil status --agent 127.0.0.1:10073 | grep -o 'at the agent on'"#
     ));
     assert_lines(&output, &["before: no", "after: yes active /var/lib/ibvigil", "at the agent on"]);
 }
