@@ -5,7 +5,7 @@ use crate::{
     agent::Trouble,
     mad::{Destination, tables::KEYS_PER_BLOCK},
     model::{Lid, PartitionKey},
-    umad::{Error, SendPolicy, Umad},
+    umad::{Error, SendPolicy, Umad, Ways},
 };
 
 /// For each port, with the length of its P_Key table, whether it is a full member. That takes one
@@ -18,10 +18,10 @@ pub fn are_full_members(
     let own = PartitionKey::LIMITED_DEFAULT;
     let mut verdicts = vec![Ok(false); ports.len()];
     let mut open = Vec::from_iter(0..ports.len());
-    let mut block = 0;
+    let (mut ways, mut block) = (Ways::new(umad, policy), 0);
     while !open.is_empty() {
         let query = |index: &usize| PartitionKey::query(ports[*index].0.clone(), block);
-        let answers = umad.get_all(&Vec::from_iter(open.iter().map(query)), policy);
+        let answers = ways.get_all(&Vec::from_iter(open.iter().map(query)));
         block += 1;
         for (index, answer) in std::mem::take(&mut open).into_iter().zip(answers) {
             let lacks_it = |keys: &[PartitionKey]| {

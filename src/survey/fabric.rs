@@ -151,7 +151,7 @@ impl<'a> SurveyedFabric<'a> {
         let port = LivePort::choose(&config, options.port.as_ref(), options.smps_in_flight)?;
         tracing::debug!("Discovering");
         let found = |nodes| (options.progress)(format!("Discovering: {nodes} nodes"));
-        let topology = discovery::discover(&port.umad, &names, port.policy, found)
+        let topology = discovery::discover(&port.umad, &names, port.policy, None, found)
             .map_err(port::smp_trouble)?;
         let name = config.fabric_of_port(&port.id).to_string();
         let history = history::read(&config.path.state, &name, &topology);

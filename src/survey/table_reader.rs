@@ -12,7 +12,7 @@ use crate::{
         DirectedRoute, End, LaneMap, Lid, NodeId, PartitionKey, Queried, Topology, Unanswered,
     },
     routing::{forwarding::Reach, routes::Turn},
-    umad::{Error, SendPolicy, Umad},
+    umad::{Error, SendPolicy, Umad, Ways},
 };
 
 pub struct TableReader<'a> {
@@ -126,14 +126,14 @@ impl TableReader<'_> {
         let failed = BTreeSet::from_iter(failures.map(|it| it.at.node));
         wanted.retain(|(switch, _)| !failed.contains(switch));
         let left = |wanted: &[(NodeId, Vec<K>)]| wanted.iter().map(|it| it.1.len()).sum::<usize>();
-        let total = left(&wanted);
+        let (total, mut ways) = (left(&wanted), Ways::new(self.umad, self.policy));
         while left(&wanted) > 0 {
             let round = wanted.iter_mut().filter_map(|(switch, keys)| {
                 let key = keys.pop()?;
                 Some((query(self.topology[*switch].route.clone(), key), (*switch, key, keys)))
             });
             let (queries, asked): (Vec<_>, Vec<_>) = round.unzip();
-            let answers = self.umad.get_all(&queries, self.policy);
+            let answers = ways.get_all(&queries);
             for ((switch, key, rest), answer) in asked.into_iter().zip(answers) {
                 match answer {
                     Ok(answer) => keep(switch, key, answer),

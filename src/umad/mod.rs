@@ -6,6 +6,7 @@ mod device;
 mod inbox;
 mod lease;
 mod source;
+mod ways;
 
 use std::{
     path::PathBuf,
@@ -19,6 +20,7 @@ use device::Device;
 use lease::{Lease, Opener};
 use nix::errno::Errno;
 pub use source::QuerySource;
+pub use ways::Ways;
 
 use crate::mad::{Class, Keys, Query, ReplyError};
 

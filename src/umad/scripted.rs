@@ -15,6 +15,8 @@ use crate::{
     model::Lid,
 };
 
+const COMMON_HEADER: usize = 24;
+
 pub struct Sent {
     pub class: Class,
     pub lid: Lid,
@@ -28,6 +30,11 @@ impl Sent {
         mad[3] |= 0x80;
         fill(&mut mad[self.class.data_offset()..]);
         mad
+    }
+
+    /// The kernel's notice that no reply came, which spares a test the wait.
+    pub fn timeout_notice(&self) -> Vec<u8> {
+        self.mad[..COMMON_HEADER].to_vec()
     }
 }
 
@@ -59,6 +66,6 @@ impl<F: FnMut(&Sent) -> Vec<Vec<u8>> + Send> Transport for Arc<Scripted<F>> {
 
     fn receive(&self, wait: Duration) -> Result<Option<Received>, Error> {
         let mad = self.replies.lock().unwrap().recv_timeout(wait).ok();
-        Ok(mad.map(|mad| Received { timed_out: false, mad }))
+        Ok(mad.map(|mad| Received { timed_out: mad.len() == COMMON_HEADER, mad }))
     }
 }

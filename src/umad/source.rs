@@ -20,21 +20,29 @@ pub trait QuerySource<T> {
 /// A list of queries that do not depend on each other.
 pub(super) struct QueryList<'a, T> {
     unsent: std::iter::Enumerate<std::slice::Iter<'a, Query<T>>>,
+    /// One that is never settled has timed out.
     pub results: Vec<Result<Answer<T>, Error>>,
 }
 
-pub(super) struct ListedQuery<'a, T>(usize, &'a Query<T>);
+pub(super) struct ListedQuery<'a, T> {
+    index: usize,
+    pub query: &'a Query<T>,
+}
 
 impl<'a, T> QueryList<'a, T> {
     pub fn new(queries: &'a [Query<T>]) -> Self {
         let results = queries.iter().map(|_| Err(Error::Timeout)).collect();
         Self { unsent: queries.iter().enumerate(), results }
     }
+
+    pub fn unsent(&self) -> impl Iterator<Item = &'a Query<T>> {
+        self.unsent.clone().map(|(_, query)| query)
+    }
 }
 
 impl<T> Borrow<Query<T>> for ListedQuery<'_, T> {
     fn borrow(&self) -> &Query<T> {
-        self.1
+        self.query
     }
 }
 
@@ -42,10 +50,10 @@ impl<'a, T> QuerySource<T> for QueryList<'a, T> {
     type Item = ListedQuery<'a, T>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.unsent.next().map(|(index, query)| ListedQuery(index, query))
+        self.unsent.next().map(|(index, query)| ListedQuery { index, query })
     }
 
     fn settle(&mut self, item: Self::Item, outcome: Result<Answer<T>, Error>) {
-        self.results[item.0] = outcome;
+        self.results[item.index] = outcome;
     }
 }

@@ -1,12 +1,12 @@
 //! The topology and counters that `audit --links` lists, against the stock tools'.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Once};
 
 use serde_json::Value;
 
 use crate::{
     fabric_view::{blamed, each, label, list, report, run},
-    lab::{Fabric, OpenSm, Topology, back_to_back, fat_tree},
+    lab::{Fabric, OpenSm, Relay, Topology, back_to_back, fat_tree},
 };
 
 /// A split switch, a dual-port adapter, a router, parallel and looped-back cables, and six rates.
@@ -142,6 +142,32 @@ fn a_dead_switch_costs_only_itself() {
     assert_eq!(blamed(&audit, "IBNodesLost"), ["spine00[4]", "spine01[4]"]);
     assert_eq!((&audit["switches"], &audit["routes"]["working"]), (&5.into(), &132.into()));
     assert_eq!(each(&audit["skipped"], "check"), ["discovery", "credit loops"]);
+}
+
+#[test]
+fn a_cable_that_drops_during_the_walk_costs_a_few_smps_and_hides_nothing() {
+    const PORT_INFO: u16 = 0x15;
+    let fabric = Fabric::start(fat_tree(2, 4, 4).made_by_nvidia());
+    let _opensm = OpenSm::on(&fabric, "node0000").start();
+    let relay = Relay::on(&fabric, "node0001");
+    // The first uplink of this host's leaf is the way to every other leaf and host.
+    let is_beyond = |route: Option<&[u8]>| route.is_some_and(|it| it.starts_with(&[1, 5]));
+    let (console, pulled) = (fabric.clone(), Once::new());
+    let after_the_pull = relay
+        .when(move |it| {
+            let is_a_far_leaf = it.route().is_some_and(|route| route.len() == 3);
+            if is_a_far_leaf && (it.attribute(), it.modifier() & 0xff) == (PORT_INFO, 1) {
+                pulled.call_once(|| console.unlink("leaf00", 5));
+            }
+            pulled.is_completed() && is_beyond(it.route())
+        })
+        .rewrite_request(|_| ());
+    let mut audit = relay.ibvigil();
+    let audit = audit.args(["audit", "--links", "--format", "json"]).output().unwrap();
+    let audit: Value = serde_json::from_slice(&audit.stdout).unwrap();
+    assert_eq!(links_in(&audit), links_by_ibnetdiscover(&fabric, "node0001"));
+    // Three leaves of 40 ports would take 360 tries.
+    assert!((1..=12).contains(&after_the_pull.hits()), "{}", after_the_pull.hits());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::{
         DirectedRoute, End, NameMap, NodeId, NodeInfo, PortState, PortStatus, Queried, Speed,
         Topology, Unanswered,
     },
-    umad::{Error, SendPolicy, Umad},
+    umad::{Error, SendPolicy, Umad, Ways},
 };
 
 /// As many as a subnet has LIDs. Only a device that invents GUIDs leads further.
@@ -14,27 +14,29 @@ const MOST_NODES: usize = 0xc000;
 
 /// Fails only if the local port cannot be asked; any other silence is recorded in the result.
 /// `policy.window` bounds the SMPs in flight, and `progress` hears the number of nodes so far.
+///
+/// A link that drops during a walk hides what it led to, and a second walk goes round it. The signs
+/// are a route that falls silent, and more gaps than in the `earlier` discovery.
 pub fn discover(
     umad: &Umad,
     names: &NameMap,
     policy: SendPolicy,
+    earlier: Option<&Topology>,
     mut progress: impl FnMut(usize),
 ) -> Result<Topology, Error> {
-    let topology = Topology::starting_at(umad.get(NodeInfo::query(DirectedRoute::LOCAL), policy)?);
-    let local = topology.addressed(topology.local);
-    let mut found = Frontier { nodes: vec![local.node], ports: vec![local] };
-    let mut walk = Walk { umad, policy, topology };
-    while !found.ports.is_empty() {
-        let exits = walk.describe(&found, names)?;
-        progress(walk.topology.nodes().len());
-        found = walk.cross(exits)?;
+    let mut walk = || Walk::through(Ways::new(umad, policy), names, &mut progress);
+    let damage = |walk: &Walk<'_>| (walk.ways.has_lost_one(), gaps(&walk.topology));
+    let first = walk()?;
+    if damage(&first) <= (false, earlier.map_or(0, gaps)) {
+        return Ok(first.topology);
     }
-    // A link that was silent one way may have answered the other way.
-    let mut topology = walk.topology;
-    let mut unanswered = std::mem::take(&mut topology.unanswered);
-    unanswered.retain(|it| it.queried != Queried::Neighbour || topology[it.at].peer.is_none());
-    topology.unanswered = unanswered;
-    Ok(topology)
+    Ok(std::cmp::min_by_key(walk()?, first, damage).topology)
+}
+
+/// What the switches that were found have not told of themselves.
+fn gaps(topology: &Topology) -> usize {
+    let unanswered = topology.unanswered.iter().filter(|it| it.queried != Queried::Neighbour);
+    unanswered.filter(|it| topology[it.at.node].is_switch()).count()
 }
 
 /// Decodes a port's PortInfo with what `topology` knows of its switch, and of FDR10.
@@ -56,12 +58,33 @@ struct Frontier {
 }
 
 struct Walk<'a> {
-    umad: &'a Umad,
-    policy: SendPolicy,
+    ways: Ways<'a>,
     topology: Topology,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn through(
+        mut ways: Ways<'a>,
+        names: &NameMap,
+        mut progress: impl FnMut(usize),
+    ) -> Result<Self, Error> {
+        let topology = Topology::starting_at(ways.get(NodeInfo::query(DirectedRoute::LOCAL))?);
+        let local = topology.addressed(topology.local);
+        let mut found = Frontier { nodes: vec![local.node], ports: vec![local] };
+        let mut walk = Self { ways, topology };
+        while !found.ports.is_empty() {
+            let exits = walk.describe(&found, names)?;
+            progress(walk.topology.nodes().len());
+            found = walk.cross(exits)?;
+        }
+        // A link that was silent one way may have answered the other way.
+        let topology = &mut walk.topology;
+        let mut unanswered = std::mem::take(&mut topology.unanswered);
+        unanswered.retain(|it| it.queried != Queried::Neighbour || topology[it.at].peer.is_none());
+        topology.unanswered = unanswered;
+        Ok(walk)
+    }
+
     /// Reads names and ports, and returns the ports that lead on.
     fn describe(&mut self, found: &Frontier, names: &NameMap) -> Result<Vec<End>, Error> {
         let mut read = self.read_ports(&found.ports)?;
@@ -113,7 +136,7 @@ impl Walk<'_> {
         };
         let ends: Vec<_> = ends.iter().copied().filter(may_be_fdr10).collect();
         let query = |end: &End| Fdr10::query(topology.route_to(*end), end.port);
-        let answers = self.umad.get_all(&ends.iter().map(query).collect::<Vec<_>>(), self.policy);
+        let answers = self.ways.get_all(&ends.iter().map(query).collect::<Vec<_>>());
         for (end, fdr10) in ends.into_iter().zip(answers) {
             if let (Ok(fdr10), Some(mut status)) = (fdr10, self.topology[end].status.clone()) {
                 fdr10.apply(&mut status);
@@ -140,9 +163,7 @@ impl Walk<'_> {
             Some(((*exit, claimed), neighbour_query(&self.topology, claimed)?))
         });
         let (claims, queries): (Vec<_>, Vec<_>) = claims.unzip();
-        for ((exit, claimed), back) in
-            claims.into_iter().zip(self.umad.get_all(&queries, self.policy))
-        {
+        for ((exit, claimed), back) in claims.into_iter().zip(self.ways.get_all(&queries)) {
             let is_free = [exit, claimed].iter().all(|end| self.topology[*end].peer.is_none());
             if is_free && back.is_ok_and(|back| self.describes(&back, exit)) {
                 self.topology.connect(exit, claimed);
@@ -189,17 +210,20 @@ impl Walk<'_> {
     }
 
     /// Only a contradiction counts: a lost SMP or a flapping link must not make a duplicate.
-    fn leads_elsewhere(&self, candidate: End, exit: End) -> bool {
-        let behind = |end| self.umad.get(neighbour_query(&self.topology, end)?, self.policy).ok();
-        if let Some(back) = behind(candidate) {
+    fn leads_elsewhere(&mut self, candidate: End, exit: End) -> bool {
+        if let Some(back) = self.behind(candidate) {
             return !self.describes(&back, exit);
         }
-        let port_info = PortInfo::query(self.topology.route_to(candidate), candidate.port);
-        let is_down = || {
-            let info = self.umad.get(port_info.clone(), self.policy);
-            info.is_ok_and(|info| info.state == PortState::DOWN)
-        };
-        is_down() && behind(exit).is_some() && is_down()
+        self.is_down(candidate) && self.behind(exit).is_some() && self.is_down(candidate)
+    }
+
+    fn behind(&mut self, exit: End) -> Option<NodeInfo> {
+        self.ways.get(neighbour_query(&self.topology, exit)?).ok()
+    }
+
+    fn is_down(&mut self, end: End) -> bool {
+        let info = self.ways.get(PortInfo::query(self.topology.route_to(end), end.port));
+        info.is_ok_and(|info| info.state == PortState::DOWN)
     }
 
     fn add(&mut self, exit: End, info: NodeInfo, found: &mut Frontier) {
@@ -231,7 +255,7 @@ impl Walk<'_> {
             }
         }
         let mut answers = Vec::with_capacity(asked.len());
-        for (end, result) in asked.into_iter().zip(self.umad.get_all(&queries, self.policy)) {
+        for (end, result) in asked.into_iter().zip(self.ways.get_all(&queries)) {
             match result {
                 Ok(answer) => answers.push((end, answer)),
                 Err(error) if error.is_local() => return Err(error),

@@ -31,8 +31,8 @@ use crate::{
     },
     config::Config,
     mad::port_info::PortInfo,
-    model::{End, Moment, NodeId, NodeInfo, PortId, Queried, Topology},
-    umad::{self, SendPolicy, Umad},
+    model::{End, Moment, NodeId, NodeInfo, PortId},
+    umad::{SendPolicy, Umad},
 };
 
 /// The mean time between looks.
@@ -174,7 +174,9 @@ impl Watcher<'_> {
 
     fn discover(&mut self, port: &PortId, umad: &Umad) {
         let (started, began) = (Instant::now(), self.agent.now());
-        let found = self.walk(umad);
+        let earlier = self.watch.as_ref().map(|watch| &watch.cabling.topology);
+        let found =
+            discovery::discover(umad, &self.agent.names, SendPolicy::PATIENT, earlier, |_| ());
         let now = self.agent.now();
         self.rediscovery.done(began, now);
         let topology = match found {
@@ -216,22 +218,6 @@ impl Watcher<'_> {
         self.reader.forget_all_but(&watch.cabling.topology);
         (self.watch, self.in_sight, self.next_refresh) = (Some(watch), true, now);
         self.task.report_on(Source::new(DISCOVERY, port), Health::after(started, condition));
-    }
-
-    /// A link that drops during the walk hides what it led to. A second walk goes round it.
-    fn walk(&self, umad: &Umad) -> Result<Topology, umad::Error> {
-        let walk = || discovery::discover(umad, &self.agent.names, SendPolicy::PATIENT, |_| ());
-        let gaps = |topology: &Topology| {
-            let unanswered = topology.unanswered.iter();
-            unanswered
-                .filter(|it| it.queried != Queried::Neighbour && topology[it.at.node].is_switch())
-                .count()
-        };
-        let first = walk()?;
-        if gaps(&first) <= self.watch.as_ref().map_or(0, |watch| gaps(&watch.cabling.topology)) {
-            return Ok(first);
-        }
-        Ok(std::cmp::min_by_key(walk()?, first, gaps))
     }
 
     fn call_the_roll(&mut self, umad: &Umad) {
