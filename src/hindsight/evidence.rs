@@ -5,7 +5,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    checks::{Finding, FindingRecord, evidence::physical::PhysicalView},
+    checks::{
+        Finding, FindingRecord,
+        evidence::{fabric::ChangedPorts, physical::PhysicalView},
+    },
     model::{
         Baseline, CableEnd, Cabling, Counters, Culprit, Downtime, Maintenance, PanelPort,
         PortCounts, PortKey,
@@ -18,6 +21,7 @@ pub struct FabricState<'a> {
     pub name: &'a str,
     pub baseline: &'a Baseline,
     pub cabling: Option<&'a Cabling>,
+    pub changed: &'a ChangedPorts,
     /// Otherwise only the names in `cabling` hold.
     pub is_in_sight: bool,
     pub counters: HashMap<PortKey, &'a Counters>,
@@ -59,6 +63,7 @@ impl<'a> FabricState<'a> {
             name,
             baseline,
             cabling: None,
+            changed: ChangedPorts::NONE,
             is_in_sight: false,
             counters,
             physical: None,

@@ -16,8 +16,8 @@ use super::{
 use crate::{
     checks::{Name, Thresholds, evidence::link::LinkKind, link_errors::PHYSICAL_ERRORS},
     model::{
-        Cable, CableEnd, Counter, Culprit, End, Guid, PortKey, PortState, Subject, TargetError,
-        Targets, hostlist::natural,
+        Cable, CableEnd, Counter, Culprit, End, Guid, PortKey, PortState, PortStatus, Subject,
+        TargetError, Targets, hostlist::natural,
     },
     text::counted,
     time::Interval,
@@ -291,11 +291,10 @@ impl<'a> FabricState<'a> {
         else {
             return "Unknown".into();
         };
-        let mut statuses =
-            cable.ends().filter_map(|end| topology[topology.at(end.key)?].status.as_ref());
-        match cable.end.map(|end| (topology.link_state(end), topology[end].peer)) {
-            _ if statuses.any(|it| it.is_disabled()) => DISABLED.into(),
-            Some((Some(state), _)) => state.to_string(),
+        let status = self.changed.link_status(topology, cable);
+        match cable.end.map(|end| (status, topology[end].peer)) {
+            _ if status.is_some_and(PortStatus::is_disabled) => DISABLED.into(),
+            Some((Some(status), _)) => status.state.to_string(),
             Some((None, Some(_))) => "Up".into(),
             Some((None, None)) if topology.unanswered.iter().any(|it| Some(it.at) == cable.end) => {
                 "Unknown".into()
@@ -372,6 +371,7 @@ impl WeighedLink<'_> {
     fn listed(&self, wanted: Option<&Wanted>, with_readings: bool) -> ListedLink {
         let (fabric, ends) = (self.fabric, self.ends(wanted));
         let topology = fabric.cabling.filter(|_| fabric.is_in_sight).map(|it| &it.topology);
+        let status = topology.and_then(|it| fabric.changed.link_status(it, &self.cable));
         let physical = fabric.physical.filter(|_| with_readings);
         let read = ends.iter().filter_map(|end| physical?.ports.get(&end.key));
         let mut why = self.counts.map(FaultCounts::in_words).unwrap_or_default();
@@ -381,7 +381,7 @@ impl WeighedLink<'_> {
             names: ends.iter().map(|end| end.culprit().brief()).collect(),
             ends: ends.iter().map(|end| fabric.labelled(end)).collect(),
             state: self.state.clone(),
-            rate: topology.and_then(|it| it.rate(self.cable.end?)).map(|rate| rate.to_string()),
+            rate: self.cable.end.and(status).and_then(|it| it.rate).map(|rate| rate.to_string()),
             counts: self.counts,
             score: self.score(),
             why,

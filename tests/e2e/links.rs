@@ -66,6 +66,35 @@ fn every_link_is_listed_in_natural_order_live_or_from_a_file() {
 }
 
 #[test]
+fn an_agent_lists_a_link_as_it_is_now_while_its_next_discovery_is_far_off() {
+    let fabric = Fabric::start(fat_tree(2, 3, 2));
+    let opensm = OpenSm::on(&fabric, "node0000").start();
+    let slow_discoveries = "[fabric]\ndiscovery_gap = '10m'\ncounter_interval = '1s'";
+    let agent = Agent::beside(&opensm).arg("--fabric").config(slow_discoveries).start();
+    agent.wait_until_ready();
+    let shows = |link: &str, state: &str| {
+        let row = Regex::new(&format!(r"(?m)\] +{state}$")).unwrap();
+        wait_until(state, PATIENCE, || {
+            let mut links = ibvigil();
+            row.is_match(
+                &outcome(
+                    links.args(["links", link, "--agent", &agent.address()]).arg("--since=1h"),
+                )
+                .0,
+            )
+        });
+    };
+    for (switch, port) in [("leaf01", 4), ("leaf02", 1)] {
+        let link = format!("{switch}[{port}]");
+        shows(&link, r"Active +\d+ Gb/s.*");
+        fabric.unlink(switch, port);
+        shows(&link, "Down");
+        fabric.relink(switch, port);
+        shows(&link, r"Active +\d+ Gb/s.*");
+    }
+}
+
+#[test]
 fn the_worst_cables_of_a_week_leave_out_reboots_and_maintenance() {
     let fabric = Fabric::start(fat_tree(2, 3, 2).made_by_nvidia());
     let _opensm = OpenSm::on(&fabric, "node0000").start();
@@ -85,7 +114,8 @@ fn the_worst_cables_of_a_week_leave_out_reboots_and_maintenance() {
             fabric.relink(node, port)
         }
         wait_until(state, PATIENCE, || ask(agent, &[&format!("{node}[{port}]")]).contains(state));
-        agent.wait_for_rounds("fabric", 2);
+        agent.wait_for_rounds("discovery", 2);
+        agent.wait_for_rounds("fabric", 1);
     };
     let flap = |link| ["Down", "Active"].into_iter().for_each(|state| set(&agent, link, state));
     wait_until("the registers", PATIENCE, || {
@@ -99,8 +129,10 @@ fn the_worst_cables_of_a_week_leave_out_reboots_and_maintenance() {
     fabric.set_counter("leaf01", 1, "PortCounters.LinkErrorRecoveryCounter", 2);
     let decayed = BitErrors { raw: 4e-6, effective: 3e-8, symbol: 0.0 };
     nvidia.port("leaf02", 4, |port| port.has_always_had(decayed));
-    wait_until("bit errors", PATIENCE, || {
-        Regex::new(r"had \d+ bit errors").unwrap().is_match(&ask(&agent, &["--worst", "9"]))
+    // Two threads read these, in either order, and what is unread at the restart is not counted.
+    wait_until("the bit errors and the retrainings", PATIENCE, || {
+        let worst = ask(&agent, &["--worst", "9"]);
+        Regex::new(r"had \d+ bit errors").unwrap().is_match(&worst) && worst.contains("retrained")
     });
 
     agent.restart();

@@ -9,7 +9,10 @@ use crate::{
     agent::{Agent, Readings},
     checks::{
         FindingRecord,
-        evidence::{fabric::View, physical::PhysicalView},
+        evidence::{
+            fabric::{ChangedPorts, View},
+            physical::PhysicalView,
+        },
     },
     hindsight::{FabricPast, FabricState},
     model::{PortCounts, PortKey},
@@ -43,6 +46,7 @@ pub fn fabrics(readings: &Readings) -> Vec<FabricState<'_>> {
         let incidents = readings.incidents().iter().filter(|it| it.fabric == *name);
         FabricState {
             cabling: view.map(|view| &*view.cabling),
+            changed: view.map_or(ChangedPorts::NONE, |view| &view.changed),
             is_in_sight: view.is_some_and(|view| view.is_whole),
             counters: ports.map(|port| (port.cable.near.key, &port.counters)).collect(),
             physical: PhysicalView::among(readings.last(), name),

@@ -213,21 +213,21 @@ impl<'a> Atlas<'a> {
         self.physical?.ports.get(&key).map(|port| &**port)
     }
 
-    pub fn status(&self, (guid, port): PortKey) -> Option<&'a PortStatus> {
-        self.node(guid).filter(|_| self.is_in_sight)?.ports.get(usize::from(port))?.status.as_ref()
+    pub fn status(&self, key: PortKey) -> Option<&'a PortStatus> {
+        self.view.changed.status(&self.view.cabling.topology, key).filter(|_| self.is_in_sight)
     }
 
-    /// That of the end which is further from Active.
+    fn link_status(&self, cable: &Cable) -> Option<&'a PortStatus> {
+        let is_read = cable.ends().any(|end| self.reading(end.key).is_some());
+        self.view.changed.link_status(&self.view.cabling.topology, cable).filter(|_| is_read)
+    }
+
     pub fn state(&self, cable: &Cable) -> Option<PortState> {
-        let ends = cable.ends().filter_map(|end| self.reading(end.key)?.state);
-        let refreshed = ends.min_by_key(|state| state.0)?;
-        // A link that changes between two refreshes becomes notable at once.
-        Some(self.notable(cable).and_then(|link| link.state).unwrap_or(refreshed))
+        Some(self.link_status(cable)?.state)
     }
 
     pub fn rate(&self, cable: &Cable) -> Option<Rate> {
-        let is_up = self.state(cable).is_some_and(|state| state != PortState::DOWN);
-        cable.ends().find_map(|end| self.reading(end.key)?.rate).filter(|_| is_up)
+        self.link_status(cable)?.rate
     }
 
     /// Sent and received at the near end, by whichever end has counted it.

@@ -17,5 +17,5 @@ pub use links::{MOST_FINDINGS, one_for_each_link};
 pub use outage::Outage;
 pub use peers::unlike_their_peers;
 pub use plan::{Difference, DifferenceKind, PlanCheck};
-pub use view::{FabricPort, NotableLink, View};
+pub use view::{ChangedPorts, FabricPort, NotableLink, View};
 pub use watch::{Discovery, FabricWatch};

@@ -1,13 +1,16 @@
 //! What is known of one fabric at one moment. It never changes, so reading it takes no lock.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     checks::{
         Finding, Name, Thresholds,
         evidence::link::{LinkCounts, LinkKind},
     },
-    model::{Cable, CableEnd, Cabling, Counters, Culprit, LinkTotals, PortState, Rate},
+    model::{
+        Cable, CableEnd, Cabling, Counters, Culprit, End, LinkTotals, PortKey, PortState,
+        PortStatus, Rate, Topology,
+    },
 };
 
 /// Two switches have no reason to lose their link twice. A host that reboots may.
@@ -43,10 +46,35 @@ impl NotableLink {
     }
 }
 
+/// The ports that have changed since the last discovery. In a storm the next is minutes away.
+#[derive(Clone, Debug, Default)]
+pub struct ChangedPorts(pub(super) BTreeMap<End, PortStatus>);
+
+impl ChangedPorts {
+    pub const NONE: &Self = &Self(BTreeMap::new());
+
+    /// What a port of that discovery has last said of itself.
+    pub fn status<'a>(&'a self, topology: &'a Topology, key: PortKey) -> Option<&'a PortStatus> {
+        let end = topology.at(key)?;
+        self.0.get(&end).or(topology[end].status.as_ref())
+    }
+
+    /// That of the end which is further from Active.
+    pub fn link_status<'a>(
+        &'a self,
+        topology: &'a Topology,
+        cable: &Cable,
+    ) -> Option<&'a PortStatus> {
+        let statuses = cable.ends().filter_map(|end| self.status(topology, end.key));
+        statuses.min_by_key(|status| (status.state.0, !status.is_disabled(), status.rate.is_none()))
+    }
+}
+
 #[derive(Debug)]
 pub struct View {
     pub fabric: String,
     pub cabling: Arc<Cabling>,
+    pub changed: ChangedPorts,
     /// The fabric is in sight and the agent is not cut off, so what has no finding here is well.
     pub is_whole: bool,
     /// Of the last refresh.
@@ -66,6 +94,7 @@ impl View {
         Self {
             fabric: fabric.into(),
             cabling,
+            changed: ChangedPorts::default(),
             is_whole: false,
             disabled: Vec::new(),
             ports: Arc::default(),

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use foldhash::HashMap;
 
 use super::{
-    Comparison, Expectations, FabricPort, PlanCheck, View,
+    ChangedPorts, Comparison, Expectations, FabricPort, PlanCheck, View,
     links::{self, Notable, WatchedPort},
 };
 use crate::{
@@ -34,6 +34,7 @@ pub struct FabricWatch {
     /// The last discovery showed something that only another can confirm.
     pub has_doubts: bool,
     is_cut_off: bool,
+    changed: ChangedPorts,
 
     /// In the order of [`Cabling::found`], which is the order of every pass over them. Each is
     /// large, and is boxed so that a discovery need not copy it.
@@ -83,6 +84,7 @@ impl FabricWatch {
             cabling,
             has_doubts,
             is_cut_off,
+            changed: ChangedPorts::default(),
             ports,
             readings,
             node_findings,
@@ -117,6 +119,7 @@ impl FabricWatch {
         let has_changed = port.history.observe_state(now, &status.into(), thresholds);
         port.assess(thresholds);
         if has_changed {
+            self.changed.0.insert(end, status.clone());
             self.look_ahead(thresholds);
         }
         has_changed
@@ -198,6 +201,7 @@ impl FabricWatch {
         View {
             fabric: fabric.into(),
             cabling: self.cabling.clone(),
+            changed: self.changed.clone(),
             is_whole: !self.is_cut_off,
             ports: self.readings.clone(),
             findings,
