@@ -60,7 +60,7 @@ impl Assembler {
         text: &str,
         sink: &mut impl FnMut(&Record<'_>),
     ) {
-        let body = &text[header.end - header.start..];
+        let body = &text[header.width()..];
         let is_one_line = || memchr::memchr2(b'\n', b'\r', body.trim_ascii().as_bytes()).is_none();
         if header.channel == Channel::LogFile && is_one_line() {
             return self.assemble_line(header, text, sink);
@@ -79,9 +79,8 @@ impl Assembler {
         text: &str,
         sink: &mut impl FnMut(&Record<'_>),
     ) {
-        let header_width = header.end - header.start;
-        let message = text[header_width..].trim_ascii();
-        self.widest = self.widest.max(header_width + 1 + message.len());
+        let message = text[header.width()..].trim_ascii();
+        self.widest = self.widest.max(header.width() + 1 + message.len());
         self.pass(header, text, (message, message), sink);
     }
 
@@ -98,7 +97,7 @@ impl Assembler {
         let carrier = self.carrier.take().filter(|_| from_file);
         if !from_file && message.is_empty() {
             // The envelope of a log-file record that went through the journal.
-            let body = &text[header.end - header.start..];
+            let body = &text[header.width()..];
             self.carrier = host.filter(|_| !body.contains('\n')).map(String::from);
         } else if from_file && self.recent.is_empty()
             || matches!(header.channel, Channel::Terminal(_))
@@ -120,8 +119,7 @@ impl Assembler {
         for (index, line) in body.split_inclusive('\n').enumerate() {
             // What precedes the next header on its line: `opensm.log:17:` from grep.
             let is_prefix = index > 0 && !line.ends_with(['\n', ' ']) && line.ends_with([':', '-']);
-            let width =
-                line.trim_end().len() + if index == 0 { header.end - header.start } else { 0 };
+            let width = line.trim_end().len() + if index == 0 { header.width() } else { 0 };
             foreign |= index > 0 && header::starts_with_stamp(line);
             if index > 0 && !foreign && own.is_none() && is_split_guid(joined, line) {
                 let (digits, rest) =

@@ -84,6 +84,12 @@ pub struct RecordHeader {
     pub host: Option<(usize, usize)>,
 }
 
+impl RecordHeader {
+    pub fn width(&self) -> usize {
+        self.end - self.start
+    }
+}
+
 pub enum Search {
     Found(RecordHeader),
     NotHere,

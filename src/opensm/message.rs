@@ -119,15 +119,18 @@ pub fn parse(record: &Record<'_>) -> Parsed {
             return Parsed::new(record, function, Some(code), error(code, rest));
         }
         let bytes = text.as_bytes();
-        let mut colon = memchr::memchr2(b' ', b':', bytes).unwrap_or(text.len());
+        let word_end = memchr::memchr2(b' ', b':', bytes).unwrap_or(text.len());
         // A first word with a colon is a prefix, and starts no notice.
-        if bytes.get(colon) != Some(&b':') {
+        let colon = if bytes.get(word_end) == Some(&b':') {
+            word_end
+        } else {
+            let words = (&text[..word_end], text.get(word_end + 1..).unwrap_or_default());
             let own = &record.own[record.own.len().min(record.message.len() - text.len())..];
-            if let Some(message) = notice(function, text, colon, own) {
+            if let Some(message) = notice(function, text, words, own) {
                 return Parsed::new(record, function, None, Some(message));
             }
-            colon = memchr::memchr(b':', bytes).unwrap_or(LONGEST_PREFIX);
-        }
+            memchr::memchr(b':', bytes).unwrap_or(LONGEST_PREFIX)
+        };
         if colon >= LONGEST_PREFIX {
             break;
         }
@@ -194,9 +197,8 @@ fn error(code: ErrorCode, text: &str) -> Option<Message> {
 }
 
 /// A message with no code. `own` is the part of `text` that surely belongs to the record.
-fn notice(function: &str, text: &str, first_word: usize, own: &str) -> Option<Message> {
+fn notice(function: &str, text: &str, (first, rest): (&str, &str), own: &str) -> Option<Message> {
     let starts = |words: &str| text.starts_with(words);
-    let (first, rest) = (&text[..first_word], text.get(first_word + 1..).unwrap_or_default());
     let event = match first {
         "SUBNET" if starts("SUBNET UP") => return Some(Message::SweepEnd { ok: true }),
         "Errors" | "No" if starts("Errors during init") || starts("No routing engine able") => {
