@@ -15,7 +15,7 @@ mod selene;
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let groups: [(&str, fn()); 12] = [
+    let groups: [(&str, fn()); 13] = [
         ("log", log::usual),
         ("node", node::scrapes),
         ("idle", node::idle),
@@ -24,6 +24,7 @@ fn main() {
         ("growth", refresh::growth),
         ("delay", refresh::under_delay),
         ("switch-death", paging::switch_death),
+        ("storm", paging::storm),
         ("journal", journal::questions),
         ("rules", rules::cost),
         ("large-log", log::large),

@@ -1,6 +1,6 @@
-//! From a switch's death to the webhook, with every setting as it ships.
+//! From a fault to the webhook, with every setting as it ships.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::{fabric::*, lab::*, measure::*};
 
@@ -44,6 +44,23 @@ fn measure(how: &str, kill: fn(&Fabric, &str)) {
         let work = format!("One of 666 switches {how}, to the webhook, {path}");
         state_within(&work, "s", (page.arrived - died).as_secs_f64(), most);
     }
+}
+
+pub fn storm() {
+    const SWEEPS_OF_A_STORM: usize = 8;
+    let fabric = Fabric::default();
+    let opensm = OpenSm::on(&fabric, "node0000").start();
+    let (alertmanager, webhook) = pager();
+    let agent = Agent::beside(&opensm).flag("--alertmanager.url", alertmanager.url()).start();
+    agent.wait_until_ready();
+    let _flapping = fabric.keep_flapping(&[("leaf02", 5)], Duration::from_millis(700));
+    // The first sweep is the start's.
+    let sweeps = || opensm.log().matches("SUBNET UP").count();
+    wait_until("a storm", LONG_WAIT, || sweeps() > SWEEPS_OF_A_STORM);
+    let logged = Instant::now();
+    let page = webhook.wait_for("IBSweepStorm", "firing", LONG_WAIT);
+    let work = "A sweep storm, from the log to the webhook, pushed";
+    state_within(work, "s", (page.arrived - logged).as_secs_f64(), 10.0);
 }
 
 pub fn switch_death() {

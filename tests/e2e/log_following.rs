@@ -46,6 +46,9 @@ fn counts_equal_greps_through_faults_and_a_rotation() {
         assert_eq!(agent.metrics().sum(name, labels), expected, "{name} {labels:?}");
     }
     assert_eq!(agent.metrics().value("opensm_log_unparsed_lines_total", &[]), Some(0.0));
+    // The rules tell a restart of the log's counters by it.
+    let start = |name| agent.metrics().value(name, &[]).expect(name);
+    assert_eq!(start("ibvigil_log_reader_start_time_seconds"), start("process_start_time_seconds"));
     wait_for_sum(&agent, "opensm_up", &[], 0.0);
     assert_promtool_accepts(&agent);
 }
