@@ -23,7 +23,7 @@ use crate::{
         evidence::{fabric::Expectations, physical::PhysicalView, survey::Survey},
         link_errors::{ErrorAge, PHYSICAL_ERRORS},
     },
-    collectors::{fabric::discovery, physical::targets, port},
+    collectors::{fabric::discovery, physical::targets},
     config::{Config, DEFAULT_FABRIC, PortPattern},
     import::{
         files,
@@ -151,8 +151,7 @@ impl<'a> SurveyedFabric<'a> {
         let port = LivePort::choose(&config, options.port.as_ref(), options.smps_in_flight)?;
         tracing::debug!("Discovering");
         let found = |nodes| (options.progress)(format!("Discovering: {nodes} nodes"));
-        let topology = discovery::discover(&port.umad, &names, port.policy, None, found)
-            .map_err(port::smp_trouble)?;
+        let topology = discovery::discover(&port.umad, &names, port.policy, None, found)?;
         let name = config.fabric_of_port(&port.id).to_string();
         let history = history::read(&config.path.state, &name, &topology);
         Ok(Self {

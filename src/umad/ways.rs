@@ -43,14 +43,17 @@ impl<'a> Ways<'a> {
         self.lost.iter().any(|lost| hops.starts_with(lost.hops()))
     }
 
-    /// Asks the nodes along `hops` from here outwards, which takes at most one more timeout.
+    /// Asks the node at the end of `hops`, and if it is silent each from here outwards. That takes
+    /// two timeouts at most, and a stall that ends during the first loses nothing.
     fn retrace(&mut self, hops: &[u8]) {
         let is_silent = |route: &DirectedRoute| {
             self.umad.get(NodeInfo::query(route.clone()), self.policy).err() == Some(Error::Timeout)
         };
         let mut routes = (1..=hops.len()).filter_map(|length| DirectedRoute::new(&hops[..length]));
-        let silent = routes.find(is_silent);
-        self.lost.extend(silent);
+        if routes.clone().next_back().as_ref().is_some_and(is_silent) {
+            let first = routes.find(is_silent);
+            self.lost.extend(first);
+        }
     }
 }
 

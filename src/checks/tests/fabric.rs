@@ -3,7 +3,10 @@ use crate::{
         Name, Thresholds,
         evidence::fabric::{Discovery, FabricWatch, MOST_FINDINGS, View},
     },
-    model::{Baseline, Counter, CounterValue, Counters, Culprit, End, Moment, PortState},
+    model::{
+        Baseline, Counter, CounterValue, Counters, Culprit, End, Moment, PhysicalState, PortState,
+        PortStatus,
+    },
     sample,
 };
 
@@ -145,4 +148,22 @@ fn traffic_is_known_from_the_second_refresh_and_not_across_a_reset() {
     };
     let seen = [traffic(0, 100), traffic(10, 600), traffic(20, 5)];
     assert_eq!(seen, [None, Some([200.0, 400.0]), None]);
+}
+
+#[test]
+fn a_link_has_the_state_that_was_last_read_and_an_end_that_cannot_be_asked_has_none() {
+    let tree = sample::fat_tree(1, 2, 2);
+    let (near, host) = (tree.end("leaf0", 1), tree.topology.key(tree.end("host0", 1)));
+    let active = tree.topology[near].status.clone().unwrap();
+    let mut watch = discover(None, tree, 0);
+    for state in [PortState::DOWN, PortState::INIT, PortState::ARMED, PortState::ACTIVE] {
+        let is_down = state == PortState::DOWN;
+        let physical_state = if is_down { PhysicalState(2) } else { PhysicalState::LINK_UP };
+        let status = PortStatus { state, physical_state, ..active.clone() };
+        watch.observe_port(near, &status, Moment::from_seconds(1), &Thresholds::default());
+        let View { changed, cabling, .. } = watch.view("");
+        let link = changed.link_status(&cabling.topology, cabling.cable(host).unwrap());
+        assert_eq!(link.map(|it| it.state), Some(state));
+        assert_eq!(changed.status(&cabling.topology, host).is_none(), is_down);
+    }
 }

@@ -1,6 +1,8 @@
 //! Walks the subnet by directed route, one distance at a time. It needs no SM and no LIDs.
 
 use crate::{
+    agent::Trouble,
+    collectors::port::smp_trouble,
     mad::{Query, fdr10::Fdr10, node, port_info::PortInfo},
     model::{
         DirectedRoute, End, NameMap, NodeId, NodeInfo, PortState, PortStatus, Queried, Speed,
@@ -12,7 +14,7 @@ use crate::{
 /// As many as a subnet has LIDs. Only a device that invents GUIDs leads further.
 const MOST_NODES: usize = 0xc000;
 
-/// Fails only if the local port cannot be asked; any other silence is recorded in the result.
+/// Fails only if the local port is down or cannot be asked. Any other silence is in the result.
 /// `policy.window` bounds the SMPs in flight, and `progress` hears the number of nodes so far.
 ///
 /// A link that drops during a walk hides what it led to, and a second walk goes round it. The signs
@@ -23,8 +25,16 @@ pub fn discover(
     policy: SendPolicy,
     earlier: Option<&Topology>,
     mut progress: impl FnMut(usize),
-) -> Result<Topology, Error> {
-    let mut walk = || Walk::through(Ways::new(umad, policy), names, &mut progress);
+) -> Result<Topology, Trouble> {
+    let mut walk = || {
+        let walk = Walk::through(Ways::new(umad, policy), names, &mut progress);
+        // The link may have dropped since the port was chosen.
+        let is_up = |it: &Walk<'_>| it.topology[it.topology.local].is_up();
+        let walk = Some(walk.map_err(smp_trouble)?).filter(is_up);
+        walk.ok_or_else(|| {
+            Trouble::new("the local port's link is down", "See its state with ibstat.")
+        })
+    };
     let damage = |walk: &Walk<'_>| (walk.ways.has_lost_one(), gaps(&walk.topology));
     let first = walk()?;
     if damage(&first) <= (false, earlier.map_or(0, gaps)) {

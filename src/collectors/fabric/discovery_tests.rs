@@ -11,6 +11,7 @@ use std::{
 
 use super::discovery::discover;
 use crate::{
+    agent::Trouble,
     checks::duplicate_guid::duplicates,
     model::{DirectedRoute, End, NameMap, Queried, Topology},
     sample,
@@ -45,10 +46,12 @@ fn reply_of(real: &Topology, sent: &Sent) -> Option<(End, Vec<u8>)> {
     Some((arrival, reply))
 }
 
-fn discovered_by(mut script: impl FnMut(&Sent) -> Option<Vec<u8>> + Send + 'static) -> Topology {
+fn discovered_by(
+    mut script: impl FnMut(&Sent) -> Option<Vec<u8>> + Send + 'static,
+) -> Result<Topology, Trouble> {
     let umad =
         scripted::umad(move |sent| vec![script(sent).unwrap_or_else(|| sent.timeout_notice())]);
-    discover(&umad, &NameMap::default(), POLICY, None, |_| ()).unwrap()
+    discover(&umad, &NameMap::default(), POLICY, None, |_| ())
 }
 
 /// Discovers `real` from its local port. `answers` hears the port of arrival and the attribute.
@@ -61,6 +64,7 @@ fn discovered(
         let (arrival, reply) = reply_of(&real, sent).unwrap();
         answers(arrival, sent.mad[17]).then_some(reply)
     })
+    .unwrap()
 }
 
 fn cables(topology: &Topology) -> Vec<[String; 2]> {
@@ -91,7 +95,7 @@ fn a_switch_that_hangs_after_its_first_answer_is_not_asked_for_each_port() {
 
 #[test]
 fn what_drops_out_at_any_point_of_a_walk_costs_a_few_timeouts_and_hides_nothing_else() {
-    const MOST_TIMEOUTS: usize = 10;
+    const MOST_TIMEOUTS: usize = 12;
     let tree = sample::fat_tree(2, 16, 2);
     let before = Arc::new(tree.discover("leaf0", &[], &[]));
     let guids = |topology: &Topology| {
@@ -114,7 +118,7 @@ fn what_drops_out_at_any_point_of_a_walk_costs_a_few_timeouts_and_hides_nothing_
             });
             let case = format!("{dead:?} {cut:?} after {smps_before} SMPs: {lost:?} timeouts");
             assert!(lost.load(Relaxed) <= MOST_TIMEOUTS, "{case}");
-            let found = guids(&found);
+            let found = guids(&found.unwrap());
             assert!(
                 found.is_superset(&guids(&after)) && found.is_subset(&guids(&before)),
                 "{case}"
@@ -124,6 +128,17 @@ fn what_drops_out_at_any_point_of_a_walk_costs_a_few_timeouts_and_hides_nothing_
             }
         }
     }
+}
+
+#[test]
+fn a_walk_during_which_the_local_link_drops_is_no_fabric_of_one_node() {
+    let tree = sample::fat_tree(2, 4, 2);
+    let [before, after] = [&[][..], &[("host0", 1)]].map(|cut| tree.discover("host0", &[], cut));
+    let mut smps = 0..20;
+    let found = discovered_by(move |smp| {
+        Some(reply_of(if smps.next().is_some() { &before } else { &after }, smp)?.1)
+    });
+    assert!(found.err().unwrap().to_string().contains("link is down"));
 }
 
 #[test]

@@ -25,7 +25,7 @@ use crate::{
         physical::PhysicalView,
     },
     collectors::{
-        port::{self, LocalPort, smp_trouble},
+        port::{self, LocalPort},
         state,
         sysfs::Sysfs,
     },
@@ -180,16 +180,8 @@ impl Watcher<'_> {
         let now = self.agent.now();
         self.rediscovery.done(began, now);
         let topology = match found {
-            // The port's own poll has yet to see it.
-            Ok(topology) if !topology[topology.local].is_up() => {
-                return self.fail(
-                    port,
-                    started,
-                    Trouble::new("its link is down", "See the ports."),
-                );
-            }
             Ok(topology) => topology,
-            Err(error) => return self.fail(port, started, smp_trouble(error)),
+            Err(trouble) => return self.fail(port, started, trouble),
         };
         self.plan.iter_mut().for_each(|file| _ = file.refresh(&self.agent.names));
         let (plan, trouble) = self.plan.as_ref().map(|it| it.check(&topology)).unwrap_or_default();
@@ -257,8 +249,10 @@ impl Watcher<'_> {
                 let info = discovery::status_of(&cabling.topology, *end, &info);
                 if watch.observe_port(*end, &info, self.agent.now(), thresholds) {
                     self.spot_checks.follow(&cabling, *end, self.agent.now());
-                    self.spot_checks
-                        .suspect(&cabling, cabling.topology[*end].peer.filter(|_| info.is_up()));
+                    // A link that was down at the discovery has a far end, but no peer.
+                    let far = cabling.cable_at(*end).and_then(|it| it.far.as_ref());
+                    let far = far.and_then(|it| cabling.topology.at(it.key));
+                    self.spot_checks.suspect(&cabling, far.filter(|_| info.is_up()));
                     self.rediscovery.want();
                     has_news = true;
                     if info.is_up() && self.roll_call.borders.contains(end) {

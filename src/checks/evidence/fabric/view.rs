@@ -48,15 +48,27 @@ impl NotableLink {
 
 /// The ports that have changed since the last discovery. In a storm the next is minutes away.
 #[derive(Clone, Debug, Default)]
-pub struct ChangedPorts(pub(super) BTreeMap<End, PortStatus>);
+pub struct ChangedPorts(BTreeMap<End, PortStatus>);
 
 impl ChangedPorts {
     pub const NONE: &Self = &Self(BTreeMap::new());
 
-    /// What a port of that discovery has last said of itself.
+    pub(super) fn note(&mut self, topology: &Topology, end: End, status: &PortStatus) {
+        let shown = |it: &PortStatus| (it.state, it.physical_state, it.rate);
+        if topology[end].status.as_ref().map(shown) == Some(shown(status)) {
+            self.0.remove(&end);
+        } else {
+            self.0.insert(end, status.clone());
+        }
+    }
+
+    /// What a port of that discovery has last said of itself. Nothing if its peer has lost the link
+    /// since, because an adapter then cannot be asked.
     pub fn status<'a>(&'a self, topology: &'a Topology, key: PortKey) -> Option<&'a PortStatus> {
         let end = topology.at(key)?;
-        self.0.get(&end).or(topology[end].status.as_ref())
+        let changed_peer = topology[end].peer.and_then(|peer| self.0.get(&peer));
+        let holds = changed_peer.is_none_or(PortStatus::is_up);
+        self.0.get(&end).or(topology[end].status.as_ref().filter(|_| holds))
     }
 
     /// That of the end which is further from Active.

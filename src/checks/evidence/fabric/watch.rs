@@ -118,8 +118,8 @@ impl FabricWatch {
         let port = &mut self.ports[index].1;
         let has_changed = port.history.observe_state(now, &status.into(), thresholds);
         port.assess(thresholds);
+        self.changed.note(&self.cabling.topology, end, status);
         if has_changed {
-            self.changed.0.insert(end, status.clone());
             self.look_ahead(thresholds);
         }
         has_changed
