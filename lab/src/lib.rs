@@ -6,6 +6,7 @@ mod browser;
 mod chain;
 mod chromium;
 mod fabric;
+mod failure;
 mod faults;
 mod http;
 mod metrics;

@@ -17,7 +17,10 @@ use nix::{
 };
 use tempfile::TempDir;
 
-use super::wait::{PATIENCE, wait_for};
+use super::{
+    failure,
+    wait::{PATIENCE, wait_for},
+};
 
 /// Killed on drop. If a panic caused the drop, the ends of its logs are printed.
 pub struct Process {
@@ -37,6 +40,7 @@ impl Process {
 
     /// For a command whose streams are already set, one of them to `output`.
     pub fn spawn_redirected(name: &str, mut command: Command, output: &Path) -> Self {
+        failure::keep_messages();
         // Ctrl-C is for the owner, which then ends its children in order.
         command.process_group(0);
         let child = spawn_from_lasting_thread(command);
@@ -110,6 +114,7 @@ impl Drop for Process {
                 let tail = tail(log).unwrap_or_else(|error| error.to_string());
                 eprintln!("---- {}: {} ----\n{tail}", self.name, log.display());
             }
+            failure::repeat_message();
         }
     }
 }
