@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use super::fabric::Fabric;
+use super::{
+    fabric::Fabric,
+    wait::{PATIENCE, wait_until},
+};
 
 const LINEAR_FORWARDING_TABLE: u16 = 0x19;
 
@@ -52,6 +55,23 @@ impl Fabric {
         thread::sleep(pause);
         self.relink(node, port);
         thread::sleep(pause);
+    }
+
+    /// Retrains the link at 1X, which both of its ports must allow (`w=3`). An SM must be running.
+    #[track_caller]
+    pub fn narrow(&self, switch: &str, port: u8) {
+        let number = port.to_string();
+        let is = |field: &str, value: &str| {
+            let info = self.run(switch, "smpquery", &["-D", "portinfo", "0", &number]);
+            info.lines().any(|line| line.starts_with(field) && line.ends_with(value))
+        };
+        // A sweep that is under way writes back the widths that it read, and so undoes this.
+        wait_until("the link to stay at 1X", PATIENCE, || {
+            self.run(switch, "ibportstate", &["-D", "0", &number, "width", "1"]);
+            self.flap(switch, port, Duration::ZERO);
+            wait_until("the SM to bring it up", PATIENCE, || is("LinkState:", ".Active"));
+            is("LinkWidthActive:", ".1X")
+        });
     }
 
     /// Flaps the links together until the result is dropped, which leaves them up.

@@ -90,6 +90,14 @@ impl Topology {
         self.node_mut(b.0).links.insert(b.1, (a.0.into(), a.1));
     }
 
+    /// Gives both ends of a link ibsim's options, such as `w=3` for the widths 1X and 4X.
+    pub fn with_link_options(mut self, node: &str, port: u8, options: &str) -> Self {
+        for (node, port) in [self.node(node).links[&port].clone(), (node.into(), port)] {
+            self.node_mut(&node).port_options.insert(port, options.into());
+        }
+        self
+    }
+
     /// Makes the switches Quantum-2s with 64 ports, the adapters ConnectX-7s, and the links 4X HDR.
     pub fn made_by_nvidia(mut self) -> Self {
         for node in &mut self.nodes {

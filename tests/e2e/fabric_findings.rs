@@ -167,15 +167,11 @@ fn with_the_sm_gone_a_link_in_init_is_found_and_the_loss_is_pushed() {
 
 #[test]
 fn a_link_that_trains_low_is_degraded() {
-    let fabric = Fabric::default();
+    let fabric = Fabric::start(Topology::default().with_link_options("leaf02", 6, "w=3"));
     let _opensm = OpenSm::on(&fabric, "node0000").start();
     let config = "thresholds.link_degraded.duration = \"1s\"";
     let agent = Agent::on(&fabric, "node0001").config(config).arg("--fabric").eager();
-    for (switch, port) in [("leaf02", "6"), ("spine01", "3")] {
-        let lid = fabric.lid_of(switch).to_string();
-        fabric.run("node0002", "ibportstate", &[&lid, port, "width", "1"]);
-    }
-    fabric.flap("leaf02", 6, PAUSE);
+    fabric.narrow("leaf02", 6);
     wait_for_blames(&agent, &["IBLinkDegraded: spine01[3], leaf02[6]"]);
 }
 

@@ -92,11 +92,7 @@ fn one_spine_among_many_is_one_ticket_and_a_dead_cable_another() {
 
 #[test]
 fn faults_outlast_a_stopped_agent_and_those_of_meanwhile_are_found() {
-    let mut topology = fat_tree(2, 6, 4);
-    for (node, port) in [("leaf04", 5), ("spine00", 5)] {
-        topology.node_mut(node).port_options.insert(port, "w=3".into());
-    }
-    let fabric = Fabric::start(topology);
+    let fabric = Fabric::start(fat_tree(2, 6, 4).with_link_options("leaf04", 5, "w=3"));
     let opensm = OpenSm::on(&fabric, "node0000").start();
     let config = HARDWARE.replace("agent_down.duration = '4s'", "");
     let mut site = Site::start(&config, [Agent::beside(&opensm).arg("--fabric")]);
@@ -114,9 +110,7 @@ fn faults_outlast_a_stopped_agent_and_those_of_meanwhile_are_found() {
     ["leaf03", "leaf04"].into_iter().for_each(|leaf| fabric.unlink(leaf, 6));
     fabric.link(("leaf03", 6), ("spine01", 5));
     fabric.link(("leaf04", 6), ("spine01", 4));
-    let lid = fabric.lid_of("leaf04").to_string();
-    fabric.run("node0000", "ibportstate", &[&lid, "5", "width", "1"]);
-    fabric.flap("leaf04", 5, secs(0));
+    fabric.narrow("leaf04", 5);
     // Longer than an ordinary pushed alert lives.
     site.prometheus.wait_for_evaluations(25);
     site.agents[0].restart();

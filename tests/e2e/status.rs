@@ -62,11 +62,7 @@ fn status_tells_the_night_in_order_behind_tls_and_a_password() {
 
 #[test]
 fn one_look_reports_standing_errors_with_their_age_and_a_link_unlike_its_peers() {
-    let mut topology = Topology::default();
-    for (node, port) in [("leaf03", 5), ("spine00", 4)] {
-        topology.node_mut(node).port_options.insert(port, "w=1".into());
-    }
-    let fabric = Fabric::start(topology);
+    let fabric = Fabric::start(Topology::default().with_link_options("leaf03", 5, "w=1"));
     let _opensm = OpenSm::on(&fabric, "node0000").start();
     fabric.set_counter("node0005", 1, "PortCounters.SymbolErrorCounter", 1800);
     let run = |args: &[&str]| outcome(fabric.ibvigil("node0005").args(args));
