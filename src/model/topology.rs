@@ -290,7 +290,7 @@ impl Topology {
     /// That of the end which is further from Active.
     pub fn link_state(&self, end: End) -> Option<PortState> {
         let ends = [Some(end), self[end].peer].into_iter().flatten();
-        ends.filter_map(|end| self[end].state()).min_by_key(|state| state.0)
+        ends.filter_map(|end| self[end].state()).min()
     }
 
     /// Where the local port was last told that the master is.

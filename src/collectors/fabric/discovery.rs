@@ -27,13 +27,16 @@ pub fn discover(
     mut progress: impl FnMut(usize),
 ) -> Result<Topology, Trouble> {
     let mut walk = || {
-        let walk = Walk::through(Ways::new(umad, policy), names, &mut progress);
+        let ways = Ways::new(umad, policy);
+        let walk = Walk::through(ways, names, &mut progress).map_err(smp_trouble)?;
         // The link may have dropped since the port was chosen.
-        let is_up = |it: &Walk<'_>| it.topology[it.topology.local].is_up();
-        let walk = Some(walk.map_err(smp_trouble)?).filter(is_up);
-        walk.ok_or_else(|| {
-            Trouble::new("the local port's link is down", "See its state with ibstat.")
-        })
+        if !walk.topology[walk.topology.local].is_up() {
+            return Err(Trouble::new(
+                "the local port's link is down",
+                "See its state with ibstat.",
+            ));
+        }
+        Ok(walk)
     };
     let damage = |walk: &Walk<'_>| (walk.ways.has_lost_one(), gaps(&walk.topology));
     let first = walk()?;

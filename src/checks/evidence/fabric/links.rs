@@ -68,7 +68,7 @@ impl<'a> Notable<'a> {
             let names = ends.iter().flat_map(|end| &end.symptoms).map(|symptom| symptom.name);
             NotableLink {
                 cable: ends[0].cable.clone(),
-                state: histories().filter_map(LinkHistory::state).min_by_key(|state| state.0),
+                state: histories().filter_map(LinkHistory::state).min(),
                 rate: histories().find_map(LinkHistory::rate),
                 counts: histories().fold(Default::default(), |it, end| end.counts().worse(it)),
                 findings: names.collect::<BTreeSet<_>>().into_iter().collect(),

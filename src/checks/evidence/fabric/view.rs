@@ -78,7 +78,7 @@ impl ChangedPorts {
         cable: &Cable,
     ) -> Option<&'a PortStatus> {
         let statuses = cable.ends().filter_map(|end| self.status(topology, end.key));
-        statuses.min_by_key(|status| (status.state.0, !status.is_disabled(), status.rate.is_none()))
+        statuses.min_by_key(|status| (status.state, !status.is_disabled(), status.rate.is_none()))
     }
 }
 
