@@ -18,7 +18,7 @@ use super::{
     process::{Process, temp_dir, write_file},
     programs::{built, command, wrapped},
     relay::Relay,
-    wait::{PATIENCE, wait_for, wait_for_advances},
+    wait::{PATIENCE, wait_for, wait_for_advances, wait_until},
 };
 
 /// Keeps a command from mentioning the host's own map. A flag after the subcommand wins.
@@ -274,6 +274,12 @@ impl Agent {
     /// Since its latest start.
     pub fn stderr(&self) -> String {
         self.process.output()
+    }
+
+    /// A thread of its own writes the messages, so one may come after the state that it tells of.
+    #[track_caller]
+    pub fn wait_until_it_says(&self, words: &str) {
+        wait_until(&format!("the message {words:?}"), PATIENCE, || self.stderr().contains(words));
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -112,7 +112,7 @@ fn an_agent_holds_the_fabric_to_its_plan_through_a_restart_and_a_slip_in_the_fil
     swap(&agent);
 
     fs::write(&plan, "").unwrap();
-    wait_until("the complaint", PATIENCE, || agent.stderr().contains("plan is not fully used"));
+    agent.wait_until_it_says("plan is not fully used");
     swap(&agent);
     fs::write(&plan, planned).unwrap();
     swap_the_uplinks_of_leaf02(&fabric, [5, 6]);

@@ -51,7 +51,7 @@ fn a_certificate_that_is_out_of_date_is_warned_of_and_stops_no_start() {
     let (said, code) = run_config(dir.path(), &config);
     assert!(code == 0 && warns(&said), "{said}");
     let agent = Agent::outside().config(&config).start();
-    assert!(warns(&agent.stderr()), "{}", agent.stderr());
+    wait_until("both warnings", PATIENCE, || warns(&agent.stderr()));
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn the_reason_for_a_400_is_logged() {
     let alertmanager = Alertmanager::start_secured(&Webhook::start().alertmanager_config(), &web);
     let agent = Agent::outside().flag("--alertmanager.url", alertmanager.url()).start();
     let reason = "400 Bad Request: Client sent an HTTP request to an HTTPS server";
-    wait_until("the reason", PATIENCE, || agent.stderr().contains(reason));
+    agent.wait_until_it_says(reason);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn without_the_simulator_counters_are_left_out_and_the_log_is_still_read() {
     wait_until("counters", PATIENCE, || shown() == [true; 2]);
     fabric.stop();
     wait_until("no counters", PATIENCE, || shown() == [false; 2]);
-    wait_until("the reason", PATIENCE, || agent.stderr().contains("the umad device failed"));
+    agent.wait_until_it_says("the umad device failed");
     for source in ["port", "sm", "discovery", "fabric"] {
         wait_for_source(&agent, source, false);
     }

@@ -29,7 +29,7 @@ fn a_log_that_is_rotated_to_an_unreadable_one_is_caught_up_with() {
     log.fail_to_send(1);
     fs::rename(locked, &log.path).unwrap();
     wait_for_source(&agent, "log", false);
-    assert!(agent.stderr().contains("Give the agent read access"));
+    agent.wait_until_it_says("Give the agent read access");
     log.fail_to_send(4);
     wait_for_send_failures(&agent, 3);
 
@@ -109,7 +109,7 @@ fn a_hung_mount_procfs_and_device_stall_only_themselves_and_recover() {
     assert_eq!(agent.get("/healthz").0, 200);
     ["search", "process"].iter().for_each(|source| wait_for_source(&agent, source, false));
     assert_eq!(agent.metrics().series("infiniband_port_info").len(), 1);
-    assert!(agent.stderr().contains("mount/opensm.log has not returned"));
+    agent.wait_until_it_says("mount/opensm.log has not returned");
     let threads = fs::read_dir(format!("/proc/{}/task", agent.pid())).unwrap().count();
     assert!(threads < 20, "{threads} threads: the hung ones pile up");
 
@@ -117,7 +117,7 @@ fn a_hung_mount_procfs_and_device_stall_only_themselves_and_recover() {
     unblock(&stat, "btime 1\n");
     unblock(&state, "4: ACTIVE\n");
     unblock(&first_state, "4: ACTIVE\n");
-    wait_until("the search to return", PATIENCE, || agent.stderr().contains("search: works"));
+    agent.wait_until_it_says("search: works");
     wait_for_sum(&agent, "infiniband_port_info", &[], 3.0);
     wait_for_send_failures(&agent, 3);
 }

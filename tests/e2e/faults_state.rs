@@ -2,6 +2,8 @@
 
 use std::{fs, path::Path};
 
+use ibvigil::store::Store;
+
 use crate::{lab::*, paging_site::HARDWARE, support::*};
 
 fn watching(fabric: &Fabric, state: &Path) -> AgentBuilder {
@@ -47,8 +49,9 @@ fn a_kill_at_any_moment_leaves_the_baseline_and_the_journal_whole() {
     let mut agent = watching(&fabric, state.path()).eager();
     assert_finds_a_dead_leaf(&fabric, &agent);
     wait_until("it to be stored", PATIENCE, || {
-        String::from_utf8_lossy(&fs::read(state.path().join("state.db")).unwrap())
-            .contains("IBSwitchDown")
+        // Through SQLite, as the file also holds what a kill would still roll back.
+        let stored = Store::open(state.path()).unwrap().map(|it| it.open_findings().unwrap());
+        stored.iter().flatten().any(|it| it.name.to_string() == "IBSwitchDown")
     });
     let first = agent.finding("IBSwitchDown").unwrap();
     for round in 0..12 {
@@ -89,11 +92,8 @@ fn a_damaged_file_is_kept_aside_and_a_newer_one_untouched() {
         let agent = watching(&fabric, state.path()).eager();
         assert_finds_a_dead_leaf(&fabric, &agent);
         wait_for_source(&agent, "state", works);
-        assert!(
-            agent.stderr().contains(said) && agent.get("/").1.contains(said),
-            "{}",
-            agent.stderr()
-        );
+        agent.wait_until_it_says(said);
+        assert!(agent.get("/").1.contains(said));
         agent.terminate();
         let files: Vec<_> = fs::read_dir(state.path())
             .unwrap()
@@ -140,7 +140,7 @@ fn a_file_of_the_first_format_opens_whole() {
         state.path().join("state.db"),
     )
     .unwrap();
-    let store = ibvigil::store::Store::open(state.path()).unwrap().unwrap();
+    let store = Store::open(state.path()).unwrap().unwrap();
     let journal = store.journal(jiff::Timestamp::MIN, 100).unwrap();
     assert!(journal.entries.iter().any(|it| it.text.contains("maintenance of node[0001-0002]")));
     assert_eq!(

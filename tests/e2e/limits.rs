@@ -94,7 +94,7 @@ fn past_the_most_logs_the_rest_are_left_and_that_is_said() {
     (0..40).for_each(|number| drop(write_file(logs.path(), &format!("{number}.log"), "")));
     let agent = Agent::outside().flag("--opensm.log", logs.path().join("*.log")).eager();
     assert_eq!(agent.metrics().series("opensm_log_records_total").len(), 32);
-    assert!(agent.stderr().contains("more than 32 files match"));
+    agent.wait_until_it_says("more than 32 files match");
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn unfinished_handshakes_hold_up_nobody() {
 fn wrong_passwords_hold_up_neither_a_known_scraper_nor_a_first_login_from_elsewhere() {
     let second = format!("users.second = '{}'", bcrypt::hash("other", 4).unwrap());
     let agent = Agent::outside().config(&format!("[web]\n{}{second}", users(6))).eager();
-    assert!(agent.stderr().contains("passwords travel in the clear"));
+    agent.wait_until_it_says("passwords travel in the clear");
     let scrape = |flags: &[&str]| {
         let mut curl = command(program("curl", "curl"));
         stdout_of(curl.args(["-q", "-sSf", "-m", "15"]).args(flags).arg(agent.url("/metrics")))

@@ -143,8 +143,8 @@ fn sysfs_stands_in_and_one_bad_file_or_device_costs_only_itself() {
 
     fs::remove_dir_all(root.join("class/infiniband/mlx5_0")).unwrap();
     wait_for_sum(&agent, "infiniband_port_info", &[], 2.0);
+    agent.wait_until_it_says("modprobe ib_umad");
     assert_eq!(agent.stderr().matches("mlx5_1:1: reading sysfs instead of umad").count(), 1);
-    assert!(agent.stderr().contains("modprobe ib_umad"));
     fake_port(root, "mlx5_0", &[]);
     wait_for_sum(&agent, "infiniband_port_info", &[], 3.0);
     assert!(agent.terminate().success());

@@ -29,7 +29,7 @@ fn a_reload_of_the_driver_is_no_finding_and_a_device_that_stays_away_is() {
     // The time that a port gets after the agent's start must be over.
     agent.wait_for_rounds("port", 101);
     fs::rename(&device, root.join("unloaded")).unwrap();
-    wait_until("the port to go", PATIENCE, || agent.stderr().contains("mlx5_0:1 is gone"));
+    agent.wait_until_it_says("mlx5_0:1 is gone");
     fake_port(root, "mlx5_0", &[("state", "1: DOWN"), ("phys_state", "2: Polling")]);
     wait_for_sum(&agent, "infiniband_port_state_id", &[], 1.0);
     agent.wait_for_rounds("port", 3);
@@ -48,9 +48,7 @@ fn a_port_that_hangs_is_not_missing() {
     fake_port(sysfs.path(), "mlx5_0", &[]);
     hung_port(sysfs.path(), "mlx5_1");
     let [enough, short] = [2, 3].map(|ports| expecting(ports, "100ms", sysfs.path()));
-    wait_until("the shortage", PATIENCE, || {
-        short.stderr().contains("at most 2 of 3 expected ports are active")
-    });
+    short.wait_until_it_says("at most 2 of 3 expected ports are active");
     enough.wait_for_rounds("port", 10);
     assert!(!enough.stderr().contains("IBPortDown"), "{}", enough.stderr());
 }

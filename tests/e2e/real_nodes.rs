@@ -80,7 +80,7 @@ fn each_of_two_subnets_under_one_name_is_watched_and_has_its_own_vote() {
     let site = Site::start(QUICK, agents);
     let agent = &site.agents[0];
     let remedy = r#"fabrics.subnet1.ports = ["mlx5_0:1", "mlx5_2:1"] and fabrics.subnet2.ports = ["mlx5_1:1"]"#;
-    wait_until("the remedy", PATIENCE, || agent.stderr().contains(remedy));
+    agent.wait_until_it_says(remedy);
     wait_for_sum(agent, "infiniband_sm_up", &[], 2.0);
     assert_says(check(&relay, &[]), 0, &["2 subnets share the name default", remedy]);
     let named = write_file(agent.dir(), "named.toml", &remedy.replace(" and ", "\n"));

@@ -97,7 +97,7 @@ fn a_console_that_hangs_or_talks_nonsense_holds_up_nothing() {
     session.write_all(b"OpenSM $ ").unwrap();
     assert_eq!(std::io::read_to_string(&session).unwrap(), "status\n");
     session.write_all(b"\xff\x00 SA MADs rcvd : many\nOpenSM $ ").unwrap();
-    wait_until("a complaint", PATIENCE, || agent.stderr().contains("the answer is no status"));
+    agent.wait_until_it_says("the answer is no status");
     assert!(agent.metrics().series(TOTAL).is_empty());
 }
 

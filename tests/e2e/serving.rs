@@ -24,7 +24,8 @@ fn with_no_infiniband_the_agent_stays_up_and_says_what_it_looked_for() {
     assert_eq!(agent.get("/nothing").0, 404);
     assert_eq!(agent.get("/api/v1/findings").1, "{\"findings\":[]}\n");
     for looked_for in ["no-sysfs/class/infiniband", "no-opensm.log"] {
-        assert!(agent.stderr().contains(looked_for) && agent.get("/").1.contains(looked_for));
+        agent.wait_until_it_says(looked_for);
+        assert!(agent.get("/").1.contains(looked_for));
     }
     assert!(!agent.get("/metrics").1.contains("infiniband_"));
     assert!(agent.terminate().success());

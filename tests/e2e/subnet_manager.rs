@@ -41,10 +41,8 @@ fn the_master_equals_sminfos_before_and_after_a_failover() {
     for agent in [&compute, &on_standby] {
         assert_master_is_sminfos(agent, &fabric);
         assert_eq!(agent.metrics().value("infiniband_sm_master_changes_total", &[]), Some(1.0));
-        assert_eq!(
-            agent.finding("IBSmFailover").unwrap()["culprits"][0]["name"],
-            "node0000 mlx5_0"
-        );
+        let failover = wait_for("IBSmFailover", PATIENCE, || agent.finding("IBSmFailover"));
+        assert_eq!(failover["culprits"][0]["name"], "node0000 mlx5_0");
     }
     let lost = wait_for("IBSmNoStandby", PATIENCE, || on_standby.finding("IBSmNoStandby"));
     assert_eq!(lost["culprits"][0]["name"], "node0000 mlx5_0");
@@ -97,7 +95,7 @@ fn an_sm_that_has_never_answered_is_unknown_until_it_does() {
     let mut opensm = OpenSm::on(&fabric, "node0000").start();
     opensm.kill();
     let agent = Agent::on(&fabric, "node0005").config("thresholds.sm_down.duration = '1s'").eager();
-    assert!(agent.stderr().contains("M_Key"), "{}", agent.stderr());
+    agent.wait_until_it_says("M_Key");
     // Four times the threshold. A silent SM is seldom asked, so the port's rounds tell the time.
     agent.wait_for_rounds("port", 20);
     assert_eq!(agent.metrics().value("infiniband_sm_up", &[]), None);
