@@ -72,13 +72,15 @@ fn measure(topology: Topology, repeats: usize) {
     let tool = |name: &str, args: &[&str]| {
         run(fabric.command(HOST, name).current_dir(fabric.dir()).args(args), 0)
     };
-    let repeated = |work: &dyn Fn() -> f64| median((0..repeats).map(|_| work()));
 
     let agent = || {
         Agent::on(&fabric, HOST).arg("--fabric").config("fabric.counter_interval = '4s'").start()
     };
-    let discovery = repeated(&|| rounds(&agent(), "discovery", 1)[0]);
-    let ibnetdiscover = repeated(&|| tool("ibnetdiscover", &["-o", "2"]));
+    let [discovery, ibnetdiscover] = in_turns(
+        repeats,
+        || rounds(&agent(), "discovery", 1)[0],
+        || tool("ibnetdiscover", &["-o", "2"]),
+    );
     compare(&format!("Discovery of {size}"), "s", discovery, "`ibnetdiscover -o 2`", ibnetdiscover);
 
     let agent = agent();
@@ -89,20 +91,23 @@ fn measure(topology: Topology, repeats: usize) {
     std::thread::sleep(secs(20));
     let [ours, simulator] = [0, 1].map(|index| cpu()[index] - before[index]);
     drop(agent);
-    let peer = repeated(&|| peers_refresh(&fabric, tool));
+    let peer = median((0..repeats).map(|_| peers_refresh(&fabric, tool)));
     compare("One refresh of all its counters", "s", refresh, PEER, peer);
     compare("CPU time in 20 s of refreshes", "s", ours, "ibsim, answering them", simulator);
     state("That agent's peak memory, scrapes included", "MiB", memory);
 
     let guids: Vec<_> = switches.iter().map(|switch| format!("{:#x}", switch.guid)).collect();
-    let ibroute = repeated(&|| guids.iter().map(|guid| tool("ibroute", &["-n", "-G", guid])).sum());
-    let audit = repeated(&|| run(fabric.ibvigil(HOST).current_dir(fabric.dir()).arg("audit"), 0));
+    let [audit, ibroute] = in_turns(
+        repeats,
+        || run(fabric.ibvigil(HOST).current_dir(fabric.dir()).arg("audit"), 0),
+        || guids.iter().map(|guid| tool("ibroute", &["-n", "-G", guid])).sum(),
+    );
     compare("`audit` of it", "s", audit, "`ibroute -n` per switch", ibroute);
     drop(opensm);
 }
 
 pub fn usual() {
-    measure(usual_tree(), 5);
+    measure(usual_tree(), 9);
 }
 
 pub fn large() {

@@ -156,13 +156,11 @@ pub fn usual() {
             "a {name} of 1,000,000 records, {} MB",
             log.metadata().expect("the log").len() / 1_000_000
         );
-        // In turns, so that a slow spell of the machine does not fall on one of the two alone.
-        let turn = |_| {
-            let ours = median((0..5).map(|_| run(&mut analyze(&log), 2)));
-            (ours, run(mtail(dir.path(), &log).arg("-one_shot"), 0))
-        };
-        let (ours, theirs): (Vec<_>, Vec<_>) = (0..5).map(turn).unzip();
-        let [ours, theirs] = [ours, theirs].map(median);
+        let [ours, theirs] = in_turns(
+            5,
+            || median((0..5).map(|_| run(&mut analyze(&log), 2))),
+            || run(mtail(dir.path(), &log).arg("-one_shot"), 0),
+        );
         compare(&format!("`analyze` {work}"), "s", ours, "mtail", theirs);
         if name == "storm" {
             let grep = median(

@@ -12,6 +12,13 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+/// The medians of ours and the peer's. They take turns, so that a slow spell of the machine does
+/// not fall on one of the two alone.
+pub fn in_turns(turns: usize, ours: impl Fn() -> f64, theirs: impl Fn() -> f64) -> [f64; 2] {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..turns).map(|_| (ours(), theirs())).unzip();
+    [ours, theirs].map(median)
+}
+
 pub fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();

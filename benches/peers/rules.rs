@@ -8,7 +8,10 @@ const FIRST_RELEASE: &str = "625844e";
 const NODES: usize = 10_000;
 const MINUTE: i64 = 60_000;
 /// The longest interval of a group but the hour.
-const TURN_MINUTES: u64 = 3;
+const ROUND_MINUTES: u64 = 3;
+/// A garbage collection comes about once a minute and takes a third of the time, so in one round a
+/// collection more or less would decide the result.
+const TURN_MINUTES: u64 = 2 * ROUND_MINUTES;
 /// The series of the longest window, an hour, and the labels that each keeps.
 const REMEMBERED: [(&str, &str); 4] = [
     ("port:infiniband_active_rate_bytes_per_second", "fabric instance device port"),
@@ -87,7 +90,7 @@ fn fill(prometheus: &Prometheus, rules: &str) {
             let rises = ["_bytes_total", "_packets_total", "_wait_total"];
             let is_traffic = rises.iter().any(|it| series.name.ends_with(it));
             let mut value = series.value;
-            let samples = Samples::new((-60..30).map(|scrape| {
+            let samples = Samples::new((-60..36).map(|scrape| {
                 value += if is_traffic { f64::from(fastrand::u32(..1 << 28)) } else { 0.0 };
                 (now + scrape * MINUTE / 2, value)
             }));
@@ -100,12 +103,12 @@ fn fill(prometheus: &Prometheus, rules: &str) {
 }
 
 /// The CPU seconds that a minute takes, once these rules have replaced the others.
-fn cost_of(prometheus: &Prometheus, rules: &str) -> f64 {
+fn cost_of(prometheus: &Prometheus, rules: &str, minutes: u64) -> f64 {
     prometheus.replace_rules(rules);
     std::thread::sleep(secs(5));
     let before = cpu_seconds(prometheus.pid());
-    std::thread::sleep(secs(60 * TURN_MINUTES));
-    let cost = (cpu_seconds(prometheus.pid()) - before) / TURN_MINUTES as f64;
+    std::thread::sleep(secs(60 * minutes));
+    let cost = (cpu_seconds(prometheus.pid()) - before) / minutes as f64;
     let own = Metrics::parse(&http_get(&prometheus.url("/metrics")).expect("its metrics").1);
     assert_eq!(own.sum("prometheus_rule_evaluation_failures_total", &[]), 0.0);
     assert_eq!(own.sum("prometheus_rule_group_iterations_missed_total", &[]), 0.0);
@@ -120,8 +123,9 @@ pub fn cost() {
     let new = rules_for("");
     let prometheus = Prometheus::builder().rules("groups: []").flag(RECEIVER).start();
     fill(&prometheus, &(old.clone() + &new));
-    // The first turn makes the series.
-    let [_, ours, theirs] = [&new, &new, &old].map(|rules| cost_of(&prometheus, rules));
+    // The first round makes the series.
+    cost_of(&prometheus, &new, ROUND_MINUTES);
+    let [ours, theirs] = [&new, &old].map(|rules| cost_of(&prometheus, rules, TURN_MINUTES));
     let work = "Prometheus's CPU time for a minute of the rules, with 10,000 nodes";
     compare_for(work, "s", ours, (&format!("the rules of {FIRST_RELEASE}"), theirs), 2.0);
 }
